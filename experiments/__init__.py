@@ -1,0 +1,1 @@
+"""Entry points for cross-validation, the papers' experiments and benchmarks."""

@@ -1,0 +1,1 @@
+"""The `petif` command: flags in, one library call, messages out."""

@@ -1,0 +1,39 @@
+"""Parses the command line and turns errors into one-line messages.
+
+Each command is a module with `add_arguments(parser)` and `run(arguments)`, which returns the exit status.
+It imports the library inside `run`, so that `--help` does not wait for JAX.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from petif_jax import __version__
+from petif_jax.errors import InputError
+
+COMMANDS: tuple[str, ...] = ()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="petif", description="Blood input function and Ki from a dynamic PET scan, with no blood drawn."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"petif_jax.cli.{name}")
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.run(arguments)
+    except (InputError, OSError) as error:
+        print(f"petif: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("petif: interrupted; finished results are kept", file=sys.stderr)
+        return 130

@@ -1,0 +1,19 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Input that cannot give a trustworthy result. The message is one line and names the cause."""
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Puts a file's name in front of any `InputError` that does not start with it."""
+    try:
+        yield
+    except InputError as error:
+        if not str(source) or str(error).startswith(f"{source}: "):
+            raise
+        raise InputError(f"{source}: {error}") from error

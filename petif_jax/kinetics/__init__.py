@@ -1,0 +1,1 @@
+"""Blood and tissue models, Patlak, and the least-squares solver."""

@@ -1,0 +1,75 @@
+"""What a scan and its blood hold once they have been read."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from petif_jax.frames import Frames
+
+F18_HALF_LIFE = 6586.2  # seconds
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """What a file or its user says about a scan. `None` means that neither does."""
+
+    tracer: str | None = None  # every spelling of FDG is stored as "FDG"
+    injection_time: float | None = None  # seconds after the scan's start; negative if before it
+    decay_corrected: bool | None = None  # as stored in the file; a `Scan` is always corrected
+    dose: float | None = None  # MBq
+    weight: float | None = None  # g
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scan:
+    """Decay-corrected activity over frames, in the file's own unit."""
+
+    frames: Frames
+    unit: str  # "SUV", "Bq/mL", "kBq/mL", ...
+    to_suv: float | None = None  # activity times this is SUV; None where dose or weight is unknown
+    acquisition: Acquisition = field(default_factory=Acquisition)
+    notes: tuple[str, ...] = ()  # assumptions made in reading, as sentences for the report
+    sources: tuple[Path, ...] = ()  # every file that was read, the main one first
+
+    @property
+    def source(self) -> str:
+        """What error messages call this scan."""
+        return str(self.sources[0]) if self.sources else ""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Curves(Scan):
+    """The mean activity of named regions."""
+
+    regions: tuple[str, ...]
+    values: np.ndarray  # (regions, frames)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Image(Scan):
+    """A dynamic image."""
+
+    data: np.ndarray  # (x, y, z, frames), float32; Fortran order where it comes from a file
+    affine: np.ndarray  # voxel indices to mm
+
+    @property
+    def voxel_size(self) -> np.ndarray:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Blood:
+    """Measured blood on its scan's clock. At least one of `whole_blood` and `plasma` is given."""
+
+    start: np.ndarray  # seconds, increasing
+    end: np.ndarray  # equal to `start` for samples taken at an instant
+    unit: str
+    whole_blood: np.ndarray | None = None
+    plasma: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = ()
+
+    @property
+    def time(self) -> np.ndarray:
+        return (self.start + self.end) / 2

@@ -1,0 +1,1 @@
+"""Virtual animals with known truth."""
