@@ -34,7 +34,7 @@ def simulate_curves(
 
     pool, wall = _draw_pool(rng, animal), _draw_wall(rng, animal)
     # The heart creeps against its regions, which trades blood for wall.
-    creep = np.clip(rng.normal(0, 0.03) * frames.middle / frames.end[-1], -0.1, 0.1)
+    creep = np.clip(rng.normal(0, 0.04) * frames.middle / frames.end[-1], -0.12, 0.12)
     recovery = rng.uniform((0.75, 0.85), 1.0)
     clean = np.array([
         sum(share * true[name] for name, share in pool.items())

@@ -1,0 +1,58 @@
+"""Patlak's graphical analysis and the metabolic rate of glucose."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from petif_jax.errors import InputError
+from petif_jax.frames import Frames
+from petif_jax.kinetics.sampled import product
+
+MIN_LATE_FRAMES = 3
+
+
+class Patlak(NamedTuple):
+    Ki: Array  # mL/min/mL
+    intercept: Array  # mL/mL
+    Ki_error: Array  # the slope's standard error from the scatter about the line
+
+
+def late_frames(frames: Frames, t_star: float) -> np.ndarray:
+    """Marks the frames whose middle is at or past `t_star` seconds, and refuses too few."""
+    late = frames.middle >= t_star
+    if late.sum() < MIN_LATE_FRAMES:
+        raise InputError(
+            f"too few late frames: {late.sum()} at or past t* = {t_star:g} s, and Patlak needs "
+            f"{MIN_LATE_FRAMES} (the scan ends at {frames.end[-1]:g} s)"
+        )
+    return late
+
+
+def patlak_weights(plasma: ArrayLike, area: ArrayLike, late: ArrayLike) -> Array:
+    """The matrix, shape (frames, 2), that turns a tissue curve into Ki and the intercept.
+
+    `plasma` and `area` are frame means, as in `Responses`. Rows of frames that are not `late` are zero.
+    """
+    per_plasma = jnp.where(late, 1 / jnp.where(late, plasma, 1), 0)
+    x, count = area * per_plasma, jnp.sum(late)
+    centred = jnp.where(late, x - x.sum() / count, 0)
+    slope = centred / jnp.sum(centred**2)
+    return jnp.stack([slope, 1 / count - x.sum() / count * slope], -1) * per_plasma[:, None]
+
+
+def patlak(tissue: ArrayLike, plasma: ArrayLike, area: ArrayLike, late: ArrayLike) -> Patlak:
+    """The straight line through tissue / plasma against area / plasma, for `tissue` of shape (..., frames)."""
+    weights = patlak_weights(plasma, area, late)
+    tissue, plasma = jnp.where(late, tissue, 0), jnp.where(late, plasma, 1)
+    slope, intercept = jnp.moveaxis(product(tissue, weights), -1, 0)
+    scatter = jnp.where(late, (tissue - slope[..., None] * area) / plasma - intercept[..., None], 0)
+    variance = jnp.sum(scatter**2, -1) / (jnp.sum(late) - 2) * jnp.sum((weights[:, 0] * plasma) ** 2)
+    return Patlak(slope, intercept, jnp.sqrt(variance + 1e-30))  # the offset keeps a perfect line's gradient
+
+
+def glucose_rate(ki: np.ndarray, *, glucose: float, lumped_constant: float) -> np.ndarray:
+    """MRGlu in umol/min/100 g, from plasma glucose in mmol/L, for tissue of 1 g/mL."""
+    return 100 * ki * glucose / lumped_constant

@@ -1,0 +1,118 @@
+"""Tissue curves for any input that is given as samples joined by straight lines.
+
+The convolution with exp(-rate t) is exact for such an input and smooth in the rate. It is therefore
+tabulated once, as a Chebyshev series in the rate, and every tissue curve is then one short matrix product.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from petif_jax.frames import Frames
+from petif_jax.kinetics.exponentials import convolve_exponentials
+from petif_jax.kinetics.two_tissue import Rates, impulse_response
+
+FASTEST_RATE = 40.0  # 1/min; a faster exchange is in equilibrium within any frame
+TERMS = 28
+_SLOW = 0.02  # 1/min; the series is in log(rate + _SLOW)
+_LOW, _HIGH = np.log(0.98 * _SLOW), np.log(FASTEST_RATE + _SLOW)
+_NODES = np.polynomial.chebyshev.chebpts1(TERMS)
+_NODE_RATES = np.exp(_LOW + (_NODES + 1) / 2 * (_HIGH - _LOW)) - _SLOW
+_TO_SERIES = np.linalg.inv(np.polynomial.chebyshev.chebvander(_NODES, TERMS - 1)) * (_NODE_RATES + _SLOW)
+
+
+class Input(NamedTuple):
+    """An input function: zero before its first time [s], straight between times, level after the last."""
+
+    time: ArrayLike
+    whole_blood: ArrayLike
+    plasma: ArrayLike
+
+
+class Responses(NamedTuple):
+    """Frame means of all that an input can do. Each is linear in the input's values."""
+
+    whole_blood: Array  # (frames,)
+    plasma: Array  # (frames,)
+    area: Array  # (frames,), plasma integrated over minutes
+    series: Array  # (TERMS, frames), plasma convolved with exponentials; see `series_weights`
+
+
+@jax.jit
+def responses(blood: Input, frames: Frames, delay: ArrayLike = 0.0) -> Responses:
+    """Tabulates an input's effect in each frame. The input reaches the tissue `delay` seconds later."""
+    time = jnp.asarray(blood.time) + delay
+    edges = jnp.sort(jnp.concatenate([time, frames.start, frames.end]))
+    step = jnp.diff(edges) / 60
+    middle = (edges[:-1] + edges[1:]) / 2
+    inside = (middle > frames.start[:, None]) & (middle < frames.end[:, None])
+    averaging = inside * (60 / frames.duration[:, None])
+
+    def ends(values: ArrayLike) -> tuple[Array, Array]:
+        at_edges, begun = jnp.interp(edges, time, values), middle >= time[0]
+        return begun * at_edges[:-1], begun * at_edges[1:]
+
+    first, last = (end[:, None] for end in ends(blood.plasma))
+    rates, length = np.append(0.0, _NODE_RATES), step[:, None]
+    unit = jnp.ones_like(length)
+    phi1, phi2, phi3 = (convolve_exponentials([rates * length], unit, integrals=n) for n in (1, 2, 3))
+
+    def advance(level: Array, segment: tuple[Array, Array]) -> tuple[Array, Array]:
+        loss, gain = segment
+        return level + (gain - loss * level), level
+
+    gains = length * (first * (phi1 - phi2) + last * phi2)
+    _, levels = jax.lax.scan(advance, jnp.zeros_like(gains[0]), (rates * length * phi1, gains))
+    areas = length * (levels * phi1 + length * (first * (phi2 - phi3) + last * phi3))
+    means = product(averaging, areas).T
+    whole_blood, plasma = (product(averaging, step * sum(ends(values)) / 2) for values in blood[1:])
+    return Responses(whole_blood, plasma, means[0], product(_TO_SERIES, means[1:]))
+
+
+def series_weights(rate: ArrayLike) -> Array:
+    """Weights, shape (..., TERMS), that turn `Responses.series` into plasma convolved with exp(-rate t)."""
+    shifted = jnp.asarray(rate)[..., None] + _SLOW
+    x = jnp.minimum((jnp.log(shifted) - _LOW) * (2 / (_HIGH - _LOW)) - 1, 1)
+    terms = jnp.concatenate([jnp.ones_like(x), x], -1)
+    while (known := terms.shape[-1]) < TERMS:  # T(n + k) = 2 T(n) T(k) - T(n - k)
+        more = 2 * terms[..., -1:] * terms[..., 1:] - terms[..., -2::-1]
+        terms = jnp.concatenate([terms, more[..., : TERMS - known]], -1)
+    return terms / shifted
+
+
+def tissue_weights(rates: Rates) -> Array:
+    """Weights, shape (..., TERMS), that turn `Responses.series` into a two-tissue curve."""
+    amplitudes, decay = impulse_response(rates)
+    return (amplitudes[..., None] * series_weights(decay)).sum(-2)
+
+
+def region_curve(table: Responses, rates: Rates, blood_volume: ArrayLike = 0.0) -> Array:
+    """Frame means of (1 - vB) tissue + vB whole blood, shape (..., frames)."""
+    vb = jnp.asarray(blood_volume)[..., None]
+    return (1 - vb) * product(tissue_weights(rates), table.series) + vb * table.whole_blood
+
+
+def product(left: ArrayLike, right: ArrayLike) -> Array:
+    """A matrix product in full float32: a GPU's default keeps three digits."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def through_frames(frames: Frames, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Times and values of a straight-line curve whose mean in each frame is `values`, shape (..., frames).
+
+    Across a gap between frames the curve is interpolated.
+    """
+    time = np.stack([frames.start, frames.middle, frames.end], -1)
+    position = np.interp(time, frames.middle, np.arange(len(time)))
+    left = position.astype(int)
+    right, share = np.minimum(left + 1, len(time) - 1), position - left
+    curve = values[..., left] * (1 - share) + values[..., right] * share
+    # Edges are held to twice their frame's mean, or an empty frame before the bolus would dip below zero.
+    curve = np.clip(curve, np.minimum(2 * values, 0)[..., None], np.maximum(2 * values, 0)[..., None])
+    curve[..., 1] = 2 * values - (curve[..., 0] + curve[..., 2]) / 2
+    time[:, 2] -= 1e-3 * frames.duration  # keeps times distinct where the curve steps
+    return time.ravel(), curve.reshape(*values.shape[:-1], -1)

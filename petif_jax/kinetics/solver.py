@@ -1,0 +1,109 @@
+"""The one least-squares solver: Levenberg-Marquardt within bounds, safe under jit and vmap."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from petif_jax.kinetics.sampled import product
+
+Residuals = Callable[[Array, Any], Array]
+Linearized = Callable[[Array, Any], tuple[Array, Array]]  # residuals (m,) and their slopes (n, m)
+_LARGEST_UNROLLED = 8
+
+
+class Solution(NamedTuple):
+    parameters: Array
+    cost: Array  # half the sum of squared residuals
+    converged: Array
+    steps: Array
+
+
+class _Point(NamedTuple):
+    parameters: Array
+    cost: Array
+    gradient: Array
+    curvature: Array  # Gauss-Newton
+
+
+class _State(NamedTuple):
+    best: _Point
+    trial: Array
+    promised: Array  # the fall in cost that the linear model expects at `trial`
+    damping: Array
+    scale: Array
+    converged: Array
+    steps: Array
+
+
+def linearize(residuals: Residuals) -> Linearized:
+    """Forward-mode slopes, for models that have no cheaper way to them."""
+
+    def linearized(parameters: Array, args: Any) -> tuple[Array, Array]:
+        values, slope = jax.linearize(lambda x: residuals(x, args), parameters)
+        return values, jax.vmap(slope)(jnp.eye(parameters.size, dtype=parameters.dtype))
+
+    return linearized
+
+
+def least_squares(
+    linearized: Linearized,
+    start: Array,
+    args: Any = None,
+    *,
+    lower: ArrayLike = -jnp.inf,
+    upper: ArrayLike = jnp.inf,
+    tolerance: float = 1e-5,
+    max_steps: int = 100,
+) -> Solution:
+    """Minimises from `start` until a step can lower the cost by no more than `tolerance` of itself."""
+
+    def step(state: _State) -> _State:
+        values, slopes = linearized(state.trial, args)
+        # One product gives the cost, the gradient and the curvature.
+        stacked = jnp.concatenate([slopes, values[None]])
+        gram = product(stacked, stacked.T)
+        tried = _Point(state.trial, gram[-1, -1] / 2, gram[-1, :-1], gram[:-1, :-1])
+        gained = state.best.cost - tried.cost
+        better = (gained > 0) & jnp.isfinite(jnp.trace(gram))
+        best = jax.tree.map(lambda new, old: jnp.where(better, new, old), tried, state.best)
+
+        agreement = jnp.clip(gained / state.promised, 0, 1)
+        easing = jnp.maximum(0.2, 1 - (2 * agreement - 1) ** 3)
+        damping = jnp.clip(state.damping * jnp.where(better, easing, 4), 1e-7, 1e10)
+        scale = jnp.maximum(0.5 * state.scale, jnp.diag(best.curvature))
+        trial, promised = _propose(best, damping * (scale + 1e-9 * scale.max() + 1e-30), lower, upper)
+        small = tolerance * best.cost
+        converged = (jnp.abs(promised) <= small) & (gained <= small)
+        return _State(best, trial, jnp.maximum(promised, 1e-30), damping, scale, converged, state.steps + 1)
+
+    start = jnp.clip(start, lower, upper)
+    zero, one = jnp.zeros_like(start), jnp.ones((), start.dtype)
+    unknown = _Point(start, one * jnp.inf, zero, jnp.diag(zero))
+    state = _State(unknown, start, one, 0.05 * one, zero, jnp.array(False), jnp.array(0))
+    state = jax.lax.while_loop(lambda s: ~s.converged & (s.steps < max_steps), step, state)
+    return Solution(state.best.parameters, state.best.cost, state.converged, state.steps)
+
+
+def _propose(point: _Point, damping: Array, lower: ArrayLike, upper: ArrayLike) -> tuple[Array, Array]:
+    x, gradient = point.parameters, point.gradient
+    free = ~(((x <= lower) & (gradient > 0)) | ((x >= upper) & (gradient < 0)))
+    system = jnp.where(free[:, None] & free, point.curvature, 0) + jnp.diag(damping)
+    trial = jnp.clip(x - _solve(system, jnp.where(free, gradient, 0)), lower, upper)
+    move = trial - x
+    return trial, -jnp.sum(move * (gradient + jnp.sum(point.curvature * move, -1) / 2))
+
+
+def _solve(matrix: Array, vector: Array) -> Array:
+    """Solves a positive definite system."""
+    if vector.size > _LARGEST_UNROLLED:
+        return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix, lower=True), vector)
+    # A library call for each voxel would cost more than this elimination does.
+    rows = jnp.concatenate([matrix, vector[:, None]], 1)
+    for i in range(vector.size):
+        pivot = rows[i] / rows[i, i]
+        rows = jnp.where(jnp.arange(vector.size)[:, None] == i, pivot, rows - rows[:, i, None] * pivot)
+    return rows[:, -1]
