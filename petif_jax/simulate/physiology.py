@@ -99,6 +99,8 @@ def _draw_rates(rng: np.random.Generator, animal: Animal, tracer: str) -> tuple[
     heart[0] = max(heart[0], 1.6 * animal.myocardial_ki)  # uptake cannot exceed delivery
     heart[2] = heart[1] * animal.myocardial_ki / (heart[0] - animal.myocardial_ki)
     rates[body, 2] *= (0.7 if animal.fasted else 1.3) * rng.lognormal(0, 0.3)  # insulin acts on all of them
+    rates[body, :2] *= rng.lognormal(-0.3, 0.55, (3, 1))  # anaesthesia and warmth set their perfusion
+    rates[body, 0] *= rng.lognormal(0.1, 0.25)
     clearance = 0.006 * rng.lognormal(0, 0.55)  # mL/min of plasma for each gram of animal
     if animal.species == "rat":
         rates[1:, :4] *= 0.7  # a larger animal is slower
