@@ -12,7 +12,7 @@ from importlib import import_module
 from petif_jax import __version__
 from petif_jax.errors import InputError
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("inspect",)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

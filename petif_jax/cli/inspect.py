@@ -1,0 +1,77 @@
+"""Show what is read from a scan or a blood file."""
+
+import argparse
+import json
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from petif_jax.cli.scan_flags import add_scan_flags, scan_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="several files are one scan")
+    parser.add_argument("--json", action="store_true", help="print JSON, with times in seconds")
+    add_scan_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    summary = _summary(arguments.files, scan_options(arguments))
+    print(json.dumps(summary) if arguments.json else _as_text(summary))
+    return 0
+
+
+def _summary(paths: list[Path], options: dict[str, str]) -> dict[str, Any]:
+    from petif_jax.io import read_blood, read_scan_with
+    from petif_jax.io.blood import holds_blood
+    from petif_jax.io.scans import read_frames
+    from petif_jax.scan import Curves
+
+    if len(paths) == 1 and paths[0].suffix.lower() == ".acqtimes":
+        return _common("frames", *read_frames(str(paths[0])), None)
+    if len(paths) == 1 and holds_blood(paths[0]):
+        blood = read_blood(paths[0])
+        curves = [name for name in ("whole_blood", "plasma") if getattr(blood, name) is not None]
+        return _common("blood", blood.start, blood.end, blood.unit) | {
+            "regions": curves,
+            "notes": blood.notes,
+        }
+    scan = read_scan_with(paths, options)
+    if isinstance(scan, Curves):
+        summary = _common("curves", *scan.frames, scan.unit) | {"regions": scan.regions}
+    else:
+        grid = {"shape": scan.data.shape, "voxel_size": scan.voxel_size.round(6).tolist()}
+        summary = _common("image", *scan.frames, scan.unit) | grid
+    return summary | asdict(scan.acquisition) | {"to_suv": scan.to_suv, "notes": scan.notes}
+
+
+def _common(kind: str, start: Any, end: Any, unit: str | None) -> dict[str, Any]:
+    return {
+        "kind": kind,
+        "frame_start": start.round(6).tolist(),
+        "frame_end": end.round(6).tolist(),
+        "units": unit,
+    }
+
+
+def _as_text(summary: dict[str, Any]) -> str:
+    units = {"voxel_size": " mm", "injection_time": " s", "dose": " MBq", "weight": " g"}
+    start, end = summary["frame_start"], summary["frame_end"]
+    lines = [("kind", summary["kind"]), ("time", f"{start[0]:g} to {end[-1]:g} s")]
+    if start == end:
+        lines.append(("samples", str(len(start))))
+    else:
+        lengths = (f"{last - first:.4g}" for first, last in zip(start, end, strict=True))
+        schedule = ",".join(f"{len(list(run))}x{length}" for length, run in groupby(lengths))
+        gaps = sum(first - last for first, last in zip(start[1:], end, strict=False))
+        lines.append(
+            ("frames", f"{len(start)}: {schedule}" + (f" with {gaps:.4g} s of gaps" if gaps > 0.01 else ""))
+        )
+    for name, value in summary.items():
+        if name not in ("kind", "frame_start", "frame_end", "notes") and value is not None:
+            items = value if isinstance(value, list | tuple) else [value]
+            text = ", ".join(f"{item:g}" if isinstance(item, float) else str(item) for item in items)
+            lines.append((name, text + units.get(name, "")))
+    lines += [("note", note) for note in summary.get("notes", ())]
+    return "\n".join(f"{name:<16}{text}" for name, text in lines)

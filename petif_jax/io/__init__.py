@@ -1,0 +1,41 @@
+"""Reads and writes files. Units are converted here and nowhere else, and JAX is never imported."""
+
+from petif_jax.io.blood import read_blood
+from petif_jax.io.labels import read_labels
+from petif_jax.io.options import (
+    parse_dose,
+    parse_glucose,
+    parse_length,
+    parse_seconds,
+    parse_switch,
+    parse_weight,
+)
+from petif_jax.io.output import new_directory, whole_file
+from petif_jax.io.scans import read_scan, read_scan_with
+from petif_jax.io.study import StudyEntry, read_study
+from petif_jax.io.units import UNKNOWN_UNIT
+from petif_jax.io.writers import write_blood, write_curves, write_image, write_labels, write_map, write_table
+
+__all__ = [
+    "UNKNOWN_UNIT",
+    "StudyEntry",
+    "new_directory",
+    "parse_dose",
+    "parse_glucose",
+    "parse_length",
+    "parse_seconds",
+    "parse_switch",
+    "parse_weight",
+    "read_blood",
+    "read_labels",
+    "read_scan",
+    "read_scan_with",
+    "read_study",
+    "whole_file",
+    "write_blood",
+    "write_curves",
+    "write_image",
+    "write_labels",
+    "write_map",
+    "write_table",
+]

@@ -1,0 +1,100 @@
+"""Puts blood in its scan's unit and on its clock, and refuses blood that cannot be that scan's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from petif_jax.errors import InputError
+from petif_jax.io.calibration import decay_between
+from petif_jax.io.sidecar import header_from, read_fields, scan_start
+from petif_jax.io.units import UNKNOWN_UNIT, conversion, suv_factor
+from petif_jax.scan import F18_HALF_LIFE, Blood, Curves, Image, Scan
+
+_LONGEST_DELAY = 60.0  # seconds between heart and sampling site, catheter included
+
+
+def aligned(blood: Blood, scan: Scan, *, is_bids: bool, has_time_unit: bool) -> Blood:
+    factor, shift, notes = _unit_factor(blood.unit, scan), 0.0, list(blood.notes)
+    if blood.unit != scan.unit:
+        notes.append(f"Blood was converted from {blood.unit} to {scan.unit}.")
+    if is_bids:  # its clock and its decay correction both start at the scan's TimeZero
+        fields = read_fields(tuple(path for path in scan.sources if path.suffix == ".json"))
+        header, shift = header_from(fields), scan_start(fields)
+        if blood.unit not in ("SUV", "%ID/g"):
+            factor /= float(decay_between(-shift, header.decay_reference, header.half_life or F18_HALF_LIFE))
+        notes.append("Blood is taken as timed from the sidecar's TimeZero and decay-corrected to it.")
+    else:
+        notes.append("Blood is taken as timed from the start of the scan and decay-corrected like it.")
+    blood = replace(
+        blood,
+        start=blood.start - shift,
+        end=blood.end - shift,
+        unit=scan.unit,
+        whole_blood=None if blood.whole_blood is None else blood.whole_blood * factor,
+        plasma=None if blood.plasma is None else blood.plasma * factor,
+        notes=tuple(notes),
+    )
+    _check_span(blood, scan, has_time_unit)
+    _check_arrival(blood, scan)
+    return blood
+
+
+def _unit_factor(unit: str, scan: Scan) -> float:
+    if factor := conversion(unit, scan.unit):
+        return factor
+    if scan.unit == UNKNOWN_UNIT:
+        raise InputError(f"is in {unit}, and the scan states no unit; give the scan's with --units")
+    dose, weight = scan.acquisition.dose, scan.acquisition.weight
+    if "SUV" not in (unit, scan.unit):
+        weight = weight or 1.0  # it cancels between %ID/g and a concentration
+    blood_to_suv, scan_to_suv = (
+        suv_factor(unit, dose, weight),
+        scan.to_suv or suv_factor(scan.unit, dose, weight),
+    )
+    if not blood_to_suv or not scan_to_suv:
+        raise InputError(
+            f"is in {unit} and the scan in {scan.unit}; give --dose and --weight, or use one unit"
+        )
+    return blood_to_suv / scan_to_suv
+
+
+def _check_span(blood: Blood, scan: Scan, has_time_unit: bool) -> None:
+    first, last, scan_end = blood.start[0], blood.end[-1], scan.frames.end[-1]
+    span = f"its times run from {first:g} to {last:g} s and the scan ends at {scan_end:g} s"
+    if not has_time_unit and last < scan_end / 30:
+        raise InputError(f"{span}; name the column 'time [min]' if they are minutes, else 'time [s]'")
+    if first > 2 * scan_end or last > 30 * scan_end or last < scan.frames.start[0]:
+        raise InputError(f"{span}; check their unit, and count them from the start of the scan")
+
+
+def _check_arrival(blood: Blood, scan: Scan) -> None:
+    """The tracer reaches blood and tissue at about the same time, if both are on one clock."""
+    curve = blood.plasma if blood.whole_blood is None else blood.whole_blood
+    if curve is None or curve.size < 5:
+        return
+    if isinstance(scan, Curves):
+        activity = scan.values.max(axis=0)
+    elif isinstance(scan, Image):
+        activity = np.nan_to_num(scan.data[::3, ::3, ::3], posinf=0, neginf=0).sum(
+            axis=(0, 1, 2), dtype=float
+        )
+    else:
+        return
+    if min(curve.max(), activity.max()) <= 0:
+        return
+    blood_after, blood_by = (
+        _rise(blood.start, blood.end, curve, 0.1)[0],
+        _rise(blood.start, blood.end, curve, 0.5)[1],
+    )
+    scan_after, scan_by = _rise(*scan.frames, activity, 0.02)[0], _rise(*scan.frames, activity, 0.3)[1]
+    if blood_after > scan_by + _LONGEST_DELAY or blood_by < scan_after - _LONGEST_DELAY:
+        raise InputError(
+            f"the tracer arrives at about {blood_by:.0f} s in this blood and {scan_by:.0f} s in the scan; "
+            "the blood is on another clock, so count its times from the start of the scan"
+        )
+
+
+def _rise(start: np.ndarray, end: np.ndarray, curve: np.ndarray, fraction: float) -> tuple[float, float]:
+    """The times between which a curve first reaches `fraction` of its peak."""
+    index = int((curve >= fraction * curve.max()).argmax())
+    return start[index - 1] if index else -np.inf, end[index]

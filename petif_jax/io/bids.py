@@ -1,0 +1,70 @@
+"""Lists a PET-BIDS folder's scans as a study table."""
+
+from pathlib import Path
+
+from petif_jax.errors import InputError
+from petif_jax.io.limits import reading
+from petif_jax.io.sidecar import find_sidecars, read_fields
+from petif_jax.io.table import Column, Row, Table, read_table
+
+_Cells = dict[Column, str]
+
+
+def bids_table(root: Path) -> Table:
+    """A row for each `_pet.nii`, with its blood and its lines of `participants.tsv` and `sessions.tsv`."""
+    patterns = (f"{folder}[!.]*_pet.nii*" for folder in ("sub-*/pet/", "sub-*/ses-*/pet/", "pet/", ""))
+    images = sorted(
+        path for pattern in patterns for path in root.glob(pattern) if path.suffix in (".nii", ".gz")
+    )
+    if not images:
+        raise InputError("holds neither study.csv nor PET-BIDS images (sub-*/[ses-*/]pet/*_pet.nii.gz)")
+    participants = _described(root / "participants.tsv", "participantid")
+    scans = []
+    for image in images:
+        name = image.name.rpartition("_pet.nii")[0]
+        subject, *entities = name.split("_")
+        session = next((entity for entity in entities if entity.startswith("ses-")), "")
+        sessions = _described(root / subject / f"{subject}_sessions.tsv", "sessionid")
+        own = {"scan": name, "subject": subject, "path": str(image.relative_to(root))}
+        own |= {
+            role: str(path.relative_to(root)) for role, path in _blood(image, {subject, *entities}).items()
+        }
+        own |= {"session": session} if session else {}
+        cells = participants.get(subject, {}) | sessions.get(session, {})
+        cells = {column: cell for column, cell in cells.items() if column.key not in own}
+        scans.append({Column(title, None): cell for title, cell in own.items()} | cells)
+    columns = list(dict.fromkeys(column for scan in scans for column in scan))
+    rows = [Row(number, [scan.get(column, "") for column in columns]) for number, scan in enumerate(scans, 1)]
+    return Table(columns, rows)
+
+
+def _blood(image: Path, entities: set[str]) -> dict[str, Path]:
+    """The scan's recording. Of an autosampler's and a manual one, only the manual one lasts the scan."""
+    recordings = [
+        path
+        for path in sorted(image.parent.glob("[!.]*_blood.tsv"))
+        if {entity for entity in path.name.split("_")[:-1] if not entity.startswith("recording-")} <= entities
+    ]
+    return {"blood": max(recordings, key=lambda path: "recording-manual" in path.name)} if recordings else {}
+
+
+def _described(path: Path, identifier: str) -> dict[str, _Cells]:
+    """Each participant's or session's cells, with the units that the table's sidecar gives."""
+    if not path.is_file():
+        return {}
+    with reading(path):
+        try:
+            table = read_table(path, lambda columns: columns[0].key == identifier, identifier)
+        except InputError:
+            return {}  # a list of names alone is valid BIDS and describes nothing
+        fields = read_fields(find_sidecars(path))
+    columns = []
+    for column in table.columns[1:]:
+        field = fields.get(column.name)
+        unit = column.unit or (field.get("Units") if isinstance(field, dict) else None)
+        if column.key == "species":  # a Latin name in BIDS, and not the option
+            column = Column("participant_species", None)
+        elif column.key in ("weight", "dose", "glucose") and not unit:  # BIDS has no default unit for these
+            column = Column(f"participant_{column.key}", None)
+        columns.append(column._replace(unit=unit and str(unit)))
+    return {cells[0]: dict(zip(columns, cells[1:], strict=True)) for _, cells in table.rows}

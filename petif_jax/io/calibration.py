@@ -1,0 +1,139 @@
+"""Joins what a file says with what its user says: frames, unit, decay correction and SUV."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from petif_jax.errors import InputError
+from petif_jax.frames import Frames, checked_frames
+from petif_jax.io.header import Header
+from petif_jax.io.middles import frames_from_middles
+from petif_jax.io.tracers import HALF_LIVES, half_life_of, tracer_name
+from petif_jax.io.units import UNKNOWN_UNIT, activity_unit, suv_factor
+from petif_jax.scan import F18_HALF_LIFE, Acquisition, Scan
+
+_MAX_HALF_LIVES = 25  # past this nothing is left to count, so a time or an isotope is wrong
+
+
+def calibrate(
+    header: Header, count: int, *, frames: Frames | None, given: Acquisition, unit: str | None
+) -> tuple[Scan, np.ndarray]:
+    """The description of a scan with `count` frames, and the factor that decay-corrects each frame."""
+    frames, frame_notes = _frames(header, count, frames)
+    unit, unit_notes = _unit(header.unit, unit)
+    half_life = _half_life(header, given)
+    acquisition, acquisition_notes = _acquisition(header, given, half_life)
+    injection = acquisition.injection_time or 0.0
+    if injection >= frames.end[-1]:
+        raise InputError(
+            f"the injection, at {injection:g} s, comes after the last frame; give --injection_time"
+        )
+    notes = [*header.notes, *frame_notes, *unit_notes, *acquisition_notes]
+
+    to_suv = suv_factor(unit, acquisition.dose, acquisition.weight)
+    per_dose = unit in ("SUV", "%ID/g")  # already divided by the dose at the injection
+    reference = injection if per_dose else header.decay_reference
+    if to_suv and reference != injection:
+        to_suv = to_suv * float(decay_between(injection, reference, half_life)) if half_life else None
+    if to_suv and unit != "SUV":
+        dose = "" if per_dose else f"a dose of {acquisition.dose:g} MBq at the injection and "
+        notes.append(f"SUV rests on {dose}a weight of {acquisition.weight:g} g.")
+
+    factors = np.ones(count)
+    if acquisition.decay_corrected is False:
+        if half_life is None:
+            raise InputError(
+                f"not decay-corrected, and the isotope of {acquisition.tracer!r} is unknown; "
+                "name it in --tracer, as in [11C]raclopride"
+            )
+        lost = np.log(2) * frames.duration / half_life
+        factors = decay_between(reference, frames.start, half_life) * lost / -np.expm1(-lost)
+        notes.append(
+            f"The scan was not decay-corrected; it has been corrected to {reference:g} s "
+            f"with a half-life of {half_life / 60:.5g} min."
+        )
+    return Scan(frames=frames, unit=unit, to_suv=to_suv, acquisition=acquisition, notes=tuple(notes)), factors
+
+
+def decay_between(earlier: float, later: float | np.ndarray, half_life: float) -> np.ndarray:
+    """Activity at `earlier` over activity at `later`."""
+    half_lives = (np.asarray(later) - earlier) / half_life
+    if np.abs(half_lives).max() > _MAX_HALF_LIVES:
+        raise InputError(
+            f"its times span {np.abs(half_lives).max():.3g} half-lives of {half_life:g} s; "
+            "check the frames, --injection_time and --tracer"
+        )
+    return np.exp2(half_lives)
+
+
+def _frames(header: Header, count: int, given: Frames | None) -> tuple[Frames, list[str]]:
+    if given is not None:
+        if len(given.start) != count:
+            raise InputError(f"has {count} frames, but --frames gives {len(given.start)}")
+        note = "The frames' times come from --frames."
+        stated = (
+            header.middles if header.start is None or header.end is None else (header.start + header.end) / 2
+        )
+        if stated is not None and len(stated) == count and (shift := np.abs(stated - given.middle).max()) > 1:
+            note += f" They differ from the file's own by up to {shift:.4g} s."
+        return checked_frames(*given), [note]
+    if header.middles is not None:
+        frames, note = frames_from_middles(header.middles)
+        return frames, [note]
+    if header.start is None or header.end is None:
+        raise InputError(
+            "has no frame times; give --frames, or a sidecar with FrameTimesStart and FrameDuration"
+        )
+    if len(header.start) != count:
+        raise InputError(f"has {count} frames, but its sidecar lists {len(header.start)}")
+    return checked_frames(header.start, header.end), []
+
+
+def _unit(stated: str | None, given: str | None) -> tuple[str, list[str]]:
+    if given:
+        instead = f", in place of the file's {stated}" if stated else ""
+        return activity_unit(given), [f"The unit {activity_unit(given)} comes from --units{instead}."]
+    if stated:
+        return activity_unit(stated), []
+    return UNKNOWN_UNIT, ["The file states no unit of activity, so SUV is unknown; --units gives one."]
+
+
+def _half_life(header: Header, given: Acquisition) -> float | None:
+    tracers = [
+        tracer for tracer in (given.tracer, header.acquisition.tracer) if tracer and tracer_name(tracer)
+    ]
+    implied = [half_life_of(tracer) or half_life_of(tracer_name(tracer)) for tracer in tracers]
+    if given.tracer and implied and implied[0]:
+        return implied[0]
+    return header.half_life or next(filter(None, implied), None if tracers else F18_HALF_LIFE)
+
+
+def _acquisition(
+    header: Header, given: Acquisition, half_life: float | None
+) -> tuple[Acquisition, list[str]]:
+    stated, given = (replace(a, tracer=tracer_name(a.tracer or "")) for a in (header.acquisition, given))
+    if stated.decay_corrected and given.decay_corrected is False:
+        raise InputError("says that it is decay-corrected, so decay_corrected=false would correct it twice")
+    chosen = {name: value for name, value in asdict(given).items() if value is not None}
+    notes = [
+        f"The {name} given, {value}, replaces the file's {getattr(stated, name)}."
+        for name, value in chosen.items()
+        if getattr(stated, name) not in (None, value)
+    ]
+    acquisition = replace(stated, **chosen)
+    if (
+        half_life
+        and not np.isclose(half_life, F18_HALF_LIFE, rtol=0.02)
+        and acquisition.tracer in (None, "FDG")
+    ):
+        isotope = next(
+            (name for name, known in HALF_LIVES.items() if np.isclose(half_life, known, 0.02)), None
+        )
+        if acquisition.tracer or not isotope:
+            raise InputError(f"states a half-life of {half_life:g} s, which is not FDG's; give --tracer")
+        acquisition = replace(acquisition, tracer=f"an unnamed {isotope} tracer")
+    if acquisition.tracer is None:
+        notes.append("No tracer is stated; it is taken as FDG.")
+    if acquisition.decay_corrected is None:
+        notes.append("Nothing is stated about decay; the scan is taken as decay-corrected.")
+    return acquisition, notes

@@ -1,0 +1,58 @@
+"""Frame edges for files that record only each frame's middle."""
+
+import numpy as np
+
+from petif_jax.errors import InputError
+from petif_jax.frames import MAX_FRAMES, Frames, checked_frames
+from petif_jax.io.limits import check_limit
+
+
+def frames_from_middles(middles: np.ndarray) -> tuple[Frames, str]:
+    """Frames centred on `middles`, and a sentence on how their lengths were found."""
+    check_limit(middles.size, MAX_FRAMES, "frames")
+    if middles.size < 2:
+        raise InputError("holds one time point and no curve")
+    if (np.diff(middles) <= 0).any():
+        index = (np.diff(middles) <= 0).argmax() + 1
+        raise InputError(f"frame {index + 1} (at {middles[index]:g} s) is out of order")
+    if middles[0] <= 0:
+        raise InputError(
+            f"the first time is {middles[0]:g} s, which is no frame's middle; "
+            "give columns frame_start and frame_end, or --frames"
+        )
+    # Back to back from zero, end = 2 x middle - start: an alternating sum.
+    signs = (-1.0) ** np.arange(middles.size)
+    lengths = np.diff(2 * signs * np.cumsum(signs * middles), prepend=0.0)
+    steps = np.round(np.diff(lengths), 2)
+    if lengths.min() > 0 and not (steps[:-1] * steps[1:] < 0).any():
+        how = "they are taken as back to back from time zero"
+    else:
+        lengths = _steady_lengths(middles)
+        how = "they do not fit back to back from time zero, so their lengths are estimates"
+    edges = np.round([middles - lengths / 2, middles + lengths / 2], 6) + 0.0
+    return checked_frames(*edges), f"The file gives only the frames' middles; {how}. --frames overrides this."
+
+
+def _steady_lengths(middles: np.ndarray) -> np.ndarray:
+    """Lengths that leave the least time in gaps while evenly spaced frames stay equally long."""
+    from scipy import optimize, sparse
+
+    count, spacing = middles.size, np.diff(middles)
+    even = np.abs(np.diff(spacing)) <= np.minimum(0.3 * spacing[1:], 5.0)  # gaps last a few seconds
+    in_run = np.append(even, False) | np.append(False, even)
+    this, following = sparse.eye(count - 1, count), sparse.eye(count - 1, count, 1)
+    change = sparse.eye(count - 1)
+    # The unknowns are the lengths, then a bound on each change of length.
+    constraints = sparse.bmat(
+        [[(this + following) / 2, None], [following - this, -change], [this - following, -change]]
+    )
+    room = np.minimum(np.append(middles[0], spacing), np.append(spacing, np.inf))
+    solution = optimize.linprog(
+        np.concatenate([-np.ones(count - 1), [-0.5], np.where(in_run, 2.0, 0.05)]),
+        A_ub=constraints,
+        b_ub=np.append(spacing, np.zeros(2 * (count - 1))),
+        bounds=[*zip(room / 10, 2 * room, strict=True), *[(0, None)] * (count - 1)],
+    )
+    if not solution.success:
+        raise InputError("cannot work out the frames from their middles; give --frames")
+    return solution.x[:count]

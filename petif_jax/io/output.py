@@ -1,0 +1,159 @@
+"""Publishes results whole or not at all, and never deletes a file that it did not write."""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from petif_jax.errors import InputError
+
+MANIFEST = ".petif-files.json"  # the hash of each file that was published in a folder
+_PARTIAL = ".petif-partial-"
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a path to write to, which replaces `path` once the block has ended without an error."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{_partial_name()}-{path.name[-100:]}")
+    try:
+        with _blaming(path):
+            yield partial
+            partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_directory(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterator[Path]:
+    """Yields an empty folder whose files appear in `path` once the block has ended without an error.
+
+    With `overwrite`, files published there earlier are replaced or removed. Any other file stays; if it
+    has the name of a new one, it is renamed to `kept-1-NAME`.
+    """
+    target = Path(path)
+    check_target(target, overwrite=overwrite)
+    home = target if target.is_dir() else target.parent
+    staging = home / _partial_name()
+    try:
+        with _blaming(target):
+            staging.mkdir(parents=True)
+            yield staging
+            hashes = {str(file.relative_to(staging)): _hash(file) for file in _files(staging)}
+            (staging / MANIFEST).write_text(json.dumps(hashes, indent=1), encoding="utf-8")
+            check_target(target, overwrite=overwrite)  # another run may have finished first
+            if target.is_dir():
+                _merge(staging, target)
+            else:
+                staging.rename(target)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def check_target(path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Refuses a place that `new_directory` would refuse, so that a long run can fail before it starts."""
+    target = Path(path)
+    if os.path.lexists(target) and not target.is_dir():
+        raise InputError(f"{target}: is a file; results need a folder")
+    if target.is_dir() and not overwrite and any(not f.name.startswith(_PARTIAL) for f in target.iterdir()):
+        raise InputError(f"{target}: is not empty; choose another folder or pass --overwrite")
+
+
+def _merge(staging: Path, target: Path) -> None:
+    """Moves the earlier files out and the new ones in. An error or interrupt moves everything back."""
+    earlier, new = _published(target), [file.relative_to(staging) for file in _files(staging)]
+    # Outside `staging`, so that they outlive it if they cannot be moved back.
+    replaced = target / f"{_partial_name()}-replaced"
+    in_the_way = {blocker for name in new if (blocker := _blocker(target, name))} - set(earlier)
+    kept = [(file, _free_name(file)) for file in sorted(in_the_way)]
+    moves = [(file, replaced / file.relative_to(target)) for file in earlier]
+    moves += kept + [(staging / name, target / name) for name in sorted(new, key=_publishing_order)]
+    begun = []
+    try:
+        for source, destination in moves:
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            begun.append((source, destination))
+            source.rename(destination)
+    except BaseException:
+        for source, destination in reversed(begun):
+            if not os.path.lexists(source):
+                destination.rename(source)
+                _prune(destination.parent, target)
+        shutil.rmtree(replaced, ignore_errors=True)
+        raise
+    shutil.rmtree(replaced, ignore_errors=True)
+    for file in earlier:
+        _prune(file.parent, target)
+    for file, renamed in kept:
+        logging.getLogger(__name__).warning(
+            "%s was not written by petif; it is kept as %s", file, renamed.name
+        )
+
+
+def _publishing_order(name: Path) -> tuple[bool, int]:
+    """The manifest first, so that a killed run's files are known; the top folder's tables last."""
+    return name != Path(MANIFEST), -len(name.parts)
+
+
+def _published(target: Path) -> list[Path]:
+    """The files in `target` that were published there and have not been edited since."""
+    try:
+        hashes = dict(json.loads((target / MANIFEST).read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        return []
+    root = target.resolve()
+    inside = [name for name in hashes if (root / name).is_file() and root in (root / name).resolve().parents]
+    plain = [name for name in inside if (root / name).resolve() == root / name]  # no link on the way
+    return [*(target / name for name in plain if _hash(target / name) == hashes[name]), target / MANIFEST]
+
+
+def _blocker(target: Path, name: Path) -> Path | None:
+    """What stands at a new file's place, or at that of a folder above it."""
+    for folder in reversed(name.parents[:-1]):
+        if (target / folder).is_symlink() or (target / folder).is_file():
+            return target / folder
+    return target / name if os.path.lexists(target / name) else None
+
+
+def _free_name(file: Path) -> Path:
+    names = (file.with_name(f"kept-{number}-{file.name}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _prune(folder: Path, target: Path) -> None:
+    """Removes the folders that a move has left empty."""
+    with suppress(OSError):
+        while target in folder.parents:
+            folder.rmdir()
+            folder = folder.parent
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _partial_name() -> str:
+    return f"{_PARTIAL}{uuid.uuid4().hex[:12]}"
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Names `path` in an error that names no file or a temporary one, as a full disk's does."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (error.filename is None or _PARTIAL in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise

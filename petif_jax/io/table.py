@@ -1,0 +1,193 @@
+"""Finds the header and rows of a table as people save it: CSV, TSV or a workbook."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from petif_jax.errors import InputError
+from petif_jax.io.limits import MAX_REGIONS, MAX_ROWS, MAX_TEXT_BYTES, check_limit, damaged_as, read_text
+from petif_jax.io.numerals import is_missing, parse_number, separator_meanings
+from petif_jax.io.units import is_unit, split_unit
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_HEADER_WITHIN = 200  # rows
+_MAX_COLUMNS = MAX_REGIONS + 10
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Column(NamedTuple):
+    name: str
+    unit: str | None
+
+    @property
+    def key(self) -> str:
+        """The name in lower case, letters and digits only: `Frame start` is `framestart`."""
+        return re.sub(r"[\W_]", "", self.name.casefold())
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    rows: list[Row]  # each has one cell a column
+    semicolons: bool = False
+
+    def find(self, pattern: str) -> int | None:
+        """The index of the one column whose key matches, if there is one."""
+        found = [index for index, column in enumerate(self.columns) if re.fullmatch(pattern, column.key)]
+        if len(found) > 1:
+            first, second = (self.columns[index].name for index in found[:2])
+            raise InputError(f"the columns {first!r} and {second!r} mean the same; keep one")
+        return found[0] if found else None
+
+    def texts(self, index: int) -> list[str]:
+        return [row.cells[index] for row in self.rows]
+
+    def numbers(self, index: int, *, allow_missing: bool = False) -> np.ndarray:
+        """A column's values. A missing one is refused or, if allowed, NaN."""
+        values = np.full(len(self.rows), np.nan)
+        for position, (line, cells) in enumerate(self.rows):
+            if allow_missing and is_missing(cells[index]):
+                continue
+            try:
+                values[position] = parse_number(cells[index], self._meanings)
+            except InputError as error:
+                raise InputError(f"line {line}, column {self.columns[index].name!r}: {error}") from error
+        return values
+
+    @cached_property
+    def _meanings(self) -> dict[str, str]:
+        cells = {cell for row in self.rows for cell in row.cells}
+        return separator_meanings(cells, semicolons=self.semicolons)
+
+
+IsHeader = Callable[[Sequence[Column]], bool]
+
+
+def read_table(path: Path, is_header: IsHeader, expected: str) -> Table:
+    """The table under the row that `is_header` accepts. `expected` describes that row to the user."""
+    with path.open("rb") as file:
+        is_workbook = file.read(4) == b"PK\x03\x04"
+    table = _from_workbook(path, is_header) if is_workbook else _from_text(read_text(path), is_header)
+    if table is None:
+        raise InputError(f"found no header row with {expected}")
+    if not table.rows:
+        raise InputError("the table has no rows under its header")
+    return table
+
+
+def _from_text(text: str, is_header: IsHeader) -> Table | None:
+    check_limit(text.count("\n"), MAX_ROWS, "rows")
+    # The delimiter is the one that splits the header into most columns; spaces are the last resort.
+    for delimiters in ("\t;,|", " "):
+        headers = [
+            (_filled(row), row.line, delimiter, row)
+            for delimiter in delimiters
+            if (row := _find_header(_split(text, delimiter), is_header))
+        ]
+        if headers:
+            *_, delimiter, header = max(headers)
+            return _under(header, _split(text, delimiter), semicolons=delimiter == ";")
+    return None
+
+
+def _split(text: str, delimiter: str) -> Iterator[Row]:
+    """One row a line, so that a stray quote in a title cannot swallow the table."""
+    lines = io.StringIO(text)
+    for number, line in enumerate(lines, 1):
+        if delimiter == " ":
+            cells = re.findall(r"\S+(?: +[\[(][^\])]{0,40}[\])])?", line)
+        elif '"' in line:
+            with damaged_as("a table"):
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        else:
+            cells = line.split(delimiter)
+        yield Row(number, [_clean(cell) for cell in cells[: _MAX_COLUMNS + 1]])
+
+
+def _clean(cell: str) -> str:
+    cell = cell.strip().strip("\u200b\ufeff")
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
+
+
+def _from_workbook(path: Path, is_header: IsHeader) -> Table | None:
+    import openpyxl
+
+    tables = {}
+    with damaged_as("an .xlsx workbook"), path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+        unpacked = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
+        check_limit(unpacked, MAX_TEXT_BYTES, "bytes in the unpacked workbook")
+        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # some programs record a wrong size
+            rows = []
+            for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+                if any(value is not None for value in values):
+                    check_limit(number, MAX_ROWS, "rows")
+                    rows.append(Row(number, [_cell_text(value) for value in values[: _MAX_COLUMNS + 1]]))
+            if header := _find_header(iter(rows), is_header):
+                tables[sheet.title] = _under(header, iter(rows))
+    if len(tables) > 1:
+        raise InputError(f"the sheets {', '.join(map(repr, tables))} each hold a table; keep one in a file")
+    return next(iter(tables.values()), None)
+
+
+def _cell_text(value: object) -> str:
+    return "" if value is None else _clean(str(value))
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _columns(titles: Sequence[str]) -> list[Column]:
+    first = re.sub(r"^(//|#)\s*", "", titles[0]) if titles else ""
+    return [Column(*split_unit(title[:500])) for title in [first, *titles[1:]]]
+
+
+def _find_header(rows: Iterator[Row], is_header: IsHeader) -> Row | None:
+    candidates = [row for row in islice(rows, _HEADER_WITHIN) if _filled(row) > 1]
+    headers = [row for row in candidates if _has_words(row) and is_header(_columns(row.cells))]
+    return max(headers, key=_filled, default=None)
+
+
+def _has_words(row: Row) -> bool:
+    return any(cell[:1].isalpha() for cell in row.cells)
+
+
+def _under(header: Row, rows: Iterator[Row], *, semicolons: bool = False) -> Table:
+    check_limit(_filled(header), _MAX_COLUMNS, "columns or more")
+    columns = _columns(header.cells)
+    body = [row for row in rows if row.line > header.line and any(row.cells) and not _is_remark(row, header)]
+    if body and all(is_unit(cell) or cell[0] + cell[-1] in ("[]", "()") for cell in body[0].cells if cell):
+        units = [cell.strip("[]() ") for cell in body.pop(0).cells] + [""] * len(columns)
+        columns = [
+            Column(name, own or unit or None) for (name, own), unit in zip(columns, units, strict=False)
+        ]
+    width = max(index for index, column in enumerate(columns) if column.name) + 1
+    for line, cells in body:
+        if any(cells[width:]):
+            raise InputError(
+                f"line {line} has more cells than the header; is a comma both mark and delimiter?"
+            )
+    padded = [Row(line, (cells + [""] * width)[:width]) for line, cells in body]
+    return Table(columns[:width], padded, semicolons)
+
+
+def _is_remark(row: Row, header: Row) -> bool:
+    return row.cells[0].startswith(("#", "//")) and (
+        row.cells[0][1:2] == " " or _filled(row) < _filled(header)
+    )
