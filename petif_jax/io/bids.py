@@ -39,13 +39,17 @@ def bids_table(root: Path) -> Table:
 
 
 def _blood(image: Path, entities: set[str]) -> dict[str, Path]:
-    """The scan's recording. Of an autosampler's and a manual one, only the manual one lasts the scan."""
+    """The scan's recording. An autosampler's comes first: `read_blood` continues it with the manual one."""
     recordings = [
         path
         for path in sorted(image.parent.glob("[!.]*_blood.tsv"))
         if {entity for entity in path.name.split("_")[:-1] if not entity.startswith("recording-")} <= entities
     ]
-    return {"blood": max(recordings, key=lambda path: "recording-manual" in path.name)} if recordings else {}
+    return (
+        {"blood": max(recordings, key=lambda path: "recording-autosampler" in path.name)}
+        if recordings
+        else {}
+    )
 
 
 def _described(path: Path, identifier: str) -> dict[str, _Cells]:

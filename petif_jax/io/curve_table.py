@@ -9,7 +9,7 @@ from petif_jax.errors import InputError, naming
 from petif_jax.io.header import Header, StoredCurves
 from petif_jax.io.numerals import is_number
 from petif_jax.io.table import Column, Table
-from petif_jax.io.timing import has_time, is_time, read_times
+from petif_jax.io.timing import has_time, is_time, read_times, shared_unit
 from petif_jax.io.units import activity_unit, conversion, is_activity, plain
 
 HEADER = "frame_start, frame_end and a column a region, such as LV [SUV]"
@@ -24,7 +24,7 @@ def is_header(columns: Sequence[Column]) -> bool:
 def parse_curve_table(table: Table, *, default_unit: str | None) -> StoredCurves:
     """`default_unit`, from a sidecar or a flag, serves where no column states a unit."""
     times = read_times(table)
-    shared = next((c.unit for c in table.columns if is_time(c) and is_activity(c.unit or "")), None)
+    shared = shared_unit(table)
     candidates = {
         index: column
         for index, column in enumerate(table.columns)

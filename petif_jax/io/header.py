@@ -9,6 +9,9 @@ import numpy as np
 
 from petif_jax.scan import Acquisition
 
+_LEAST_DOSE = 1e3  # Bq
+_INJECTION_WINDOW = (-4 * 3600, 1800)  # seconds around the start of the scan
+
 
 @dataclass(frozen=True, kw_only=True)
 class Header:
@@ -22,7 +25,7 @@ class Header:
     half_life: float | None = None
     decay_reference: float = 0.0  # the time that activity is corrected to, or is to be
     notes: tuple[str, ...] = ()
-    sidecars: tuple[Path, ...] = ()
+    companions: tuple[Path, ...] = ()  # the other files that were read
 
 
 class StoredCurves(NamedTuple):
@@ -36,3 +39,17 @@ class StoredImage(NamedTuple):
     shape: tuple[int, ...]  # (x, y, z, frames)
     affine: np.ndarray
     load: Callable[[], np.ndarray]  # called only once the header has been accepted
+
+
+def dose_from_becquerels(dose: float | None) -> float | None:
+    """MBq. Some scanners put MBq or mCi in a field for Bq; such a dose is left unknown, not guessed."""
+    return dose / 1e6 if dose and dose >= _LEAST_DOSE else None
+
+
+def injection_by_clock(delay: float | None) -> tuple[float | None, tuple[str, ...]]:
+    """An injection time worked out from two clock readings, unless one was never filled in; and a note."""
+    if delay is None or _INJECTION_WINDOW[0] <= delay <= _INJECTION_WINDOW[1]:
+        return None if delay is None else round(float(delay), 3), ()
+    return None, (
+        f"The file puts the injection {delay / 3600:+.3g} h from the scan's start; this is ignored.",
+    )

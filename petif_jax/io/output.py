@@ -21,14 +21,14 @@ _PARTIAL = ".petif-partial-"
 def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a path to write to, which replaces `path` once the block has ended without an error."""
     path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{_partial_name()}-{path.name[-100:]}")
+    partial = path.parent / _partial_name() / path.name  # the same name, because gzip records it
     try:
         with _blaming(path):
+            partial.parent.mkdir(parents=True)
             yield partial
             partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(partial.parent, ignore_errors=True)
 
 
 @contextmanager

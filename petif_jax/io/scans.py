@@ -13,8 +13,12 @@ from petif_jax.errors import InputError, naming
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.io import curve_table, pmod
 from petif_jax.io.calibration import calibrate
+from petif_jax.io.dft import is_dft, read_dft
+from petif_jax.io.dicom import is_dicom, open_dicom
+from petif_jax.io.ecat import open_ecat
 from petif_jax.io.header import StoredCurves, StoredImage
 from petif_jax.io.limits import MAX_REGIONS, check_limit, reading
+from petif_jax.io.micropet import open_micropet
 from petif_jax.io.nifti import open_nifti
 from petif_jax.io.options import parse_acquisition
 from petif_jax.io.sidecar import find_sidecars, read_header
@@ -45,7 +49,7 @@ def read_scan(
         stored = parts[0] if len(parts) == 1 else _joined(paths, parts)
         count = stored.shape[3] if isinstance(stored, StoredImage) else stored.values.shape[1]
         scan, factors = calibrate(stored.header, count, frames=frames, given=acquisition, unit=unit)
-        described = vars(replace(scan, sources=(*paths, *stored.header.sidecars)))
+        described = vars(replace(scan, sources=(*filter(Path.is_file, paths), *stored.header.companions)))
         if isinstance(stored, StoredCurves):
             _check_regions(stored.regions)
             return Curves(**described, regions=stored.regions, values=stored.values * factors)
@@ -94,7 +98,17 @@ def _open(path: Path, unit: str | None) -> StoredCurves | StoredImage:
     name = path.name.lower()
     if name.endswith((".nii", ".nii.gz")):
         return open_nifti(path, read_header(find_sidecars(path)))
-    return _open_table(path, unit)
+    if name.endswith((".img", ".hdr")):
+        return open_micropet(path)
+    if path.is_dir():
+        return open_dicom(path)
+    with path.open("rb") as file:
+        head = file.read(132)
+    if is_dicom(head) or name.endswith((".dcm", ".ima")):
+        return open_dicom(path)
+    if head.startswith(b"MATRIX7") or name.endswith((".v", ".v.gz")):
+        return open_ecat(path)
+    return read_dft(path) if is_dft(path, head) else _open_table(path, unit)
 
 
 def _open_table(path: Path, unit: str | None) -> StoredCurves:

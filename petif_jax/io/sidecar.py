@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from petif_jax.errors import InputError, naming
-from petif_jax.io.header import Header
+from petif_jax.io.header import Header, dose_from_becquerels, injection_by_clock
 from petif_jax.io.limits import damaged_as, read_text, reading
 from petif_jax.io.numerals import is_missing, parse_number
 from petif_jax.io.options import parse_dose, parse_switch, parse_weight
@@ -18,7 +18,6 @@ from petif_jax.io.units import UNKNOWN_UNIT
 from petif_jax.scan import Acquisition, Scan
 
 Fields = dict[str, Any]
-_LEAST_DOSE = 1e3  # Bq; some scanners put MBq in DICOM's field for Bq
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -83,7 +82,8 @@ def header_from(fields: Fields, sidecars: tuple[Path, ...] = ()) -> Header:
 
     injection = _number(fields, "InjectionStart")
     if injection is None:
-        injection = _injection_by_clock(fields)
+        injection, clock_notes = injection_by_clock(_clock_difference(fields))
+        notes += clock_notes
     corrected, reference = _decay(fields, injection)
     isotope, half_life = str(fields.get("TracerRadionuclide", "")), _number(fields, "RadionuclideHalfLife")
     tracer = fields.get("TracerName", fields.get("Radiopharmaceutical"))
@@ -101,7 +101,7 @@ def header_from(fields: Fields, sidecars: tuple[Path, ...] = ()) -> Header:
         half_life=half_life_of(isotope) or (half_life if half_life and half_life > 0 else None),
         decay_reference=reference - origin,
         notes=tuple(notes),
-        sidecars=sidecars,
+        companions=sidecars,
     )
 
 
@@ -139,7 +139,7 @@ def _number(fields: Fields, key: str) -> float | None:
     return None if values is None else float(values[0])
 
 
-def _injection_by_clock(fields: Fields) -> float | None:
+def _clock_difference(fields: Fields) -> float | None:
     """The injection from two times of day, for sidecars that have no `InjectionStart`."""
     seconds = []
     for text in (
@@ -171,9 +171,8 @@ def _decay(fields: Fields, injection: float | None) -> tuple[bool | None, float]
 def _dose(fields: Fields) -> float | None:
     dose, unit = _number(fields, "InjectedRadioactivity"), fields.get("InjectedRadioactivityUnits")
     if dose and unit:
-        return parse_dose(f"{dose} {unit}")
-    becquerels = _number(fields, "RadionuclideTotalDose") or 0.0
-    return becquerels / 1e6 if becquerels >= _LEAST_DOSE else None
+        return dose_from_becquerels(1e6 * parse_dose(f"{dose} {unit}"))
+    return dose_from_becquerels(_number(fields, "RadionuclideTotalDose"))
 
 
 def _weight(fields: Fields) -> float | None:

@@ -34,6 +34,11 @@ def stated_unit(column: Column) -> str | None:
     return suffix[1] if suffix and plain(suffix[1]) in SECONDS else None
 
 
+def shared_unit(table: Table) -> str | None:
+    """The unit of activity that PMOD writes on the `end` column, for all the curves."""
+    return next((c.unit for c in table.columns if is_time(c) and is_activity(c.unit or "")), None)
+
+
 def read_times(table: Table) -> tuple[np.ndarray, np.ndarray | None] | None:
     """Each row's start and end in seconds; or its one time and `None`; or `None` if it has no times."""
     start, end, duration = (table.find(_KEYS[role]) for role in ("start", "end", "duration"))

@@ -1,10 +1,10 @@
 """Reads an image's voxels straight into float32, so that no second copy is ever held."""
 
-import gzip
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, Literal, cast
 
 import numpy as np
+from isal import igzip
 
 from petif_jax.errors import InputError
 
@@ -12,8 +12,11 @@ _CHUNK = 1 << 18  # values; small enough to stay in the processor's cache
 _BEST_COMPRESSION = 1032  # of deflate
 
 
-def open_binary(path: Path) -> BinaryIO:
-    return cast(BinaryIO, gzip.open(path) if _is_compressed(path) else path.open("rb"))
+def open_binary(path: Path, mode: Literal["rb", "wb"] = "rb") -> BinaryIO:
+    """Opens a file through gzip if its name says so. ISA-L is several times as fast as zlib."""
+    if not _is_compressed(path):
+        return path.open(mode)
+    return cast(BinaryIO, igzip.IGzipFile(path, mode, compresslevel=1, mtime=0))
 
 
 def check_size(path: Path, needed: int) -> None:

@@ -15,6 +15,7 @@ from petif_jax.io.numerals import is_number
 from petif_jax.io.output import whole_file
 from petif_jax.io.sidecar import beside, fields_of
 from petif_jax.io.table import FORMULA_STARTS
+from petif_jax.io.voxels import open_binary
 from petif_jax.scan import Acquisition, Blood, Curves, Image, Scan
 
 PathLike = str | os.PathLike[str]
@@ -70,8 +71,8 @@ def _write_nifti(path: PathLike, array: np.ndarray, affine: np.ndarray) -> None:
     image = nibabel.Nifti1Image(array, affine)
     image.set_qform(affine, "aligned")  # ITK-based viewers read the qform
     image.header.set_xyzt_units("mm", "sec")
-    with whole_file(path) as partial:
-        nibabel.save(image, partial)
+    with whole_file(path) as partial, open_binary(partial, "wb") as file:
+        image.to_stream(file)
 
 
 def _write_sidecar(path: PathLike, scan: Scan) -> None:
