@@ -1,0 +1,99 @@
+"""Cross-validates a model: `python -m experiments.cv --study=... --species=... --model=NAME --workdir=DIR`.
+
+Without `--fold`, all folds and runs are spread over the devices. Whichever process finishes the last
+fold writes the summary.
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from absl import app, flags, logging
+from tqdm import tqdm
+
+from petif_jax import training
+from petif_jax.cli.train import SETTINGS
+from petif_jax.errors import InputError
+from petif_jax.report.training_figures import draw_summary
+from petif_jax.species import SPECIES
+from petif_jax.training.config import Config
+from petif_jax.training.devices import join_hosts
+
+_SETTINGS = {**SETTINGS, "folds": "the number of folds"}
+_PAPER_SUBJECTS = {"rat": 52, "mouse": 70}
+
+FLAGS = flags.FLAGS
+flags.DEFINE_string("study", None, "a study table or a PET-BIDS folder; simulated if not given")
+flags.DEFINE_enum("species", None, list(SPECIES), "the animals' species", required=True)
+flags.DEFINE_string("model", None, ", ".join(training.MODELS))
+flags.DEFINE_string("workdir", None, "where folds and summary go; a stopped run resumes here", required=True)
+flags.DEFINE_integer("fold", None, "run this fold alone, counted from 0")
+flags.DEFINE_string("init", None, "a checkpoint whose weights every fold starts from")
+for _name, _description in _SETTINGS.items():
+    flags.DEFINE_string(_name, None, _description)
+flags.DEFINE_multi_string("set", [], "any other setting as NAME=VALUE, as in grid=48,24,24")
+flags.DEFINE_integer("subjects", None, "simulated animals; as many as in the paper by default", lower_bound=1)
+flags.DEFINE_float("save_every", 60, "seconds between records of a run's progress", lower_bound=0)
+flags.DEFINE_bool("overwrite", False, "replace earlier results")
+flags.DEFINE_bool("distributed", False, "share the folds with the other tasks of a Slurm or MPI job")
+flags.DEFINE_string("coordinator", None, "HOST:PORT of the first host, to share folds without Slurm or MPI")
+flags.DEFINE_integer("hosts", None, "with --coordinator, the number of processes")
+flags.DEFINE_integer("host", None, "with --coordinator, this process's index from 0")
+
+
+def _examples(config: Config) -> Iterator[training.Example]:
+    if FLAGS.study:
+        return training.study_examples(FLAGS.study, species=FLAGS.species)
+    if FLAGS.species not in _PAPER_SUBJECTS:
+        raise InputError(f"a {FLAGS.species} cannot be simulated; give a --study")
+    subjects = FLAGS.subjects or _PAPER_SUBJECTS[FLAGS.species]
+    print(
+        f"No --study: simulating {subjects} animals ({FLAGS.species}). Every figure is from simulated data."
+    )
+    if training.MODELS[config.model].takes == "image":
+        return training.simulated_examples(FLAGS.species, subjects, images=True)
+    return training.simulated_examples(FLAGS.species, subjects, longitudinal=True)
+
+
+def _cross_validate() -> None:
+    shared = FLAGS.distributed or FLAGS.coordinator
+    host, hosts = join_hosts(FLAGS.coordinator, FLAGS.hosts, FLAGS.host) if shared else (0, 1)
+    init = training.restore(FLAGS.init) if FLAGS.init else None
+    config = training.config_from_flags(
+        FLAGS.model, {name: FLAGS[name].value for name in _SETTINGS}, FLAGS.set, init
+    )
+    with tqdm(_examples(config), desc="reading", unit="scan", delay=2) as examples:
+        dataset = training.prepare(
+            examples, config, species=FLAGS.species, like=init.domain if init else None
+        )
+    folds = range(config.folds) if FLAGS.fold is None else [FLAGS.fold]
+    execution, workdir = training.Execution(save_every=FLAGS.save_every), Path(FLAGS.workdir)
+    training.cross_validate(
+        dataset, workdir, only=folds[host::hosts], init=init, overwrite=FLAGS.overwrite, execution=execution
+    )
+    summary = training.summarize(dataset, workdir, init=init)
+    if summary is None:
+        print(
+            f"This process's folds are in {workdir}. The summary follows once all have run with these settings."
+        )
+        return
+    title = f"{config.model}, {config.folds} folds, {len(dataset.items)} scans of {FLAGS.study or 'simulated animals'}"
+    draw_summary(summary, workdir, title=title)
+    table = summary.overall.to_string(index=False, float_format="{:.4g}".format, na_rep="")
+    print(f"{title}, in {summary.unit}\n{table}\nTables and figures are in {workdir}.")
+
+
+def main(argv: list[str]) -> None:
+    if argv[1:]:
+        raise app.UsageError(f"unexpected argument {argv[1]!r}")
+    logging.set_verbosity(logging.WARNING)  # Orbax reports every step of a save
+    try:
+        _cross_validate()
+    except (InputError, OSError) as error:
+        sys.exit(f"cv: {error}")
+    except KeyboardInterrupt:
+        sys.exit("cv: interrupted; the same command resumes")
+
+
+if __name__ == "__main__":
+    app.run(main)

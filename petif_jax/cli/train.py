@@ -1,0 +1,60 @@
+"""Train a model to predict the input function from a study's scans."""
+
+import argparse
+from pathlib import Path
+
+from petif_jax.cli.scan_flags import add_scan_flags, scan_options
+from petif_jax.species import SPECIES
+
+SETTINGS = {
+    "regions": "the curves that the model takes, as in LV,Myocardium; the blood pool first",
+    "epochs": "the most passes over the training scans",
+    "runs": "how many networks are trained and averaged",
+    "seed": "decides the split, the first weights and the order of batches",
+    "freeze": "with --init, parts that keep their weights, as in spatial",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--study", type=Path, required=True, help="a study table or a PET-BIDS folder")
+    parser.add_argument("--species", choices=SPECIES, required=True)
+    parser.add_argument("--model", metavar="NAME", help="lstm, fcdlif, dlif-baseline, population or ridge")
+    parser.add_argument(
+        "--workdir", type=Path, required=True, metavar="DIR", help="a stopped run resumes here"
+    )
+    parser.add_argument("--init", type=Path, metavar="CHECKPOINT", help="go on from this model's weights")
+    for name, description in SETTINGS.items():
+        parser.add_argument(f"--{name}", help=description)
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="any other setting, as in grid=48,24,24",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier model in DIR")
+    add_scan_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from petif_jax import training
+    from petif_jax.report.training_figures import draw_losses
+
+    init = training.restore(arguments.init) if arguments.init else None
+    flags = {name: getattr(arguments, name) for name in SETTINGS}
+    config = training.config_from_flags(arguments.model, flags, arguments.set, init)
+    examples = training.study_examples(
+        arguments.study, species=arguments.species, options=scan_options(arguments)
+    )
+    with tqdm(examples, desc="reading", unit="scan", delay=2) as shown:
+        dataset = training.prepare(
+            shown, config, species=arguments.species, like=init.domain if init else None
+        )
+    trained = training.train(dataset, arguments.workdir, init=init, overwrite=arguments.overwrite)
+    draw_losses(training.read_history(arguments.workdir), arguments.workdir / "loss.png")
+    print(
+        f"Trained {trained.description}.\nUse it with: petif quantify SCAN --checkpoint={arguments.workdir}"
+    )
+    return 0

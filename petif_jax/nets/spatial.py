@@ -1,0 +1,63 @@
+"""The parts that the image networks share: blocks of 3D convolutions, applied to each frame alone."""
+
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+from jax.nn import initializers
+
+from petif_jax.nets.convolution import block
+
+SMALLEST_GRID = (4, 2, 2)
+
+
+def pool_count(grid: Sequence[int]) -> int:
+    """Four pools, or as many as halve a coarser grid evenly and leave `SMALLEST_GRID`."""
+
+    def fits(pools: int) -> bool:
+        pairs = zip(grid, SMALLEST_GRID, strict=True)
+        return all(size % 2**pools == 0 and size >> pools >= least for size, least in pairs)
+
+    return max(filter(fits, range(5)))
+
+
+class Block(nnx.Module):
+    """Two 3x3x3 convolutions with ReLU and no bias, then a max-pool if asked for."""
+
+    def __init__(self, inputs: int, outputs: int, *, residual: bool, pool: bool, rngs: nnx.Rngs) -> None:
+        self.residual, self.pool = residual, pool
+        he = initializers.he_normal()
+        self.first = nnx.Param(he(rngs.params(), (3, 3, 3, inputs, outputs)))
+        # Activity is never negative and there is no bias, so a channel that starts below zero stays dead.
+        # A residual block therefore starts close to its skip, and the skip as a weighted mean.
+        self.second = nnx.Param((0.25 if residual else 1) * he(rngs.params(), (3, 3, 3, outputs, outputs)))
+        projects = residual and inputs != outputs
+        self.skip = nnx.Param(mean_weights(rngs.params(), (inputs, outputs))) if projects else None
+
+    def __call__(self, volumes: Array) -> Array:
+        skip = None if self.skip is None else self.skip[...]
+        return block(volumes, self.first[...], self.second[...], skip, residual=self.residual, pool=self.pool)
+
+
+def blocks(widths: Sequence[int], pools: int, *, residual: bool, rngs: nnx.Rngs) -> nnx.List:
+    """A chain from one channel through `widths`, with a pool after each of the first `pools` blocks."""
+    pairs = enumerate(zip((1, *widths), widths, strict=False))
+    return nnx.List([Block(*pair, residual=residual, pool=index < pools, rngs=rngs) for index, pair in pairs])
+
+
+def mean_weights(key: Array, shape: tuple[int, ...]) -> Array:
+    """Random positive weights that sum to one for each output, which is the last axis."""
+    weights = jax.random.uniform(key, shape) ** 2
+    return weights / weights.sum(tuple(range(len(shape) - 1)))
+
+
+def each_frame(extract: Callable[[Array], Array], images: Array) -> Array:
+    """Applies `extract`, from (n, x, y, z, 1) to (n, features), to `images` of (scans, frames, x, y, z)."""
+    volumes = images.reshape(-1, *images.shape[2:], 1)
+    if jax.default_backend() == "cpu":  # one frame's activations fit in the cache; a batch's take gigabytes
+        features = jax.lax.map(jax.checkpoint(extract), volumes[:, None])
+    else:
+        features = extract(volumes)
+    return features.reshape(*images.shape[:2], -1).astype(jnp.float32)

@@ -1,0 +1,85 @@
+"""Loss curves, and the figures of a cross-validation."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from petif_jax.io import whole_file
+from petif_jax.metrics import PHASES
+from petif_jax.training.summary import Summary
+
+
+def draw_losses(history: pd.DataFrame, path: Path) -> None:
+    """One pair of lines for each run. A model with a closed form has none, and gets no figure."""
+    if history.empty:
+        path.unlink(missing_ok=True)
+        return
+    figure = Figure((6, 4), layout="constrained")
+    axes = figure.subplots()
+    for index, (_, run) in enumerate(history.groupby([name for name in ("fold", "run") if name in history])):
+        for part, colour in (("train", "C0"), ("validation", "C1")):
+            axes.plot(
+                run["epoch"], run[part], colour, linewidth=0.8, alpha=0.7, label=None if index else part
+            )
+    axes.set(xlabel="Epoch", ylabel="Loss", yscale="log")
+    axes.legend()
+    _save(figure, path)
+
+
+def draw_summary(summary: Summary, directory: Path, *, title: str) -> None:
+    """Writes `loss.png` and `summary.png`."""
+    draw_losses(summary.history, directory / "loss.png")
+    ranked = summary.scans.dropna(subset="mse").sort_values("mse")["scan"].to_numpy()
+    if not ranked.size:
+        return
+    figure = Figure((13, 7.5), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    (scatter, phases, relative), examples = figure.subplots(2, 3)
+    _agreement(scatter, summary)
+    _boxes(phases, summary.scans, {"mse": "all", **{f"mse_{phase}": phase for phase in PHASES}})
+    phases.set(ylabel=f"MSE [({summary.unit})\u00b2]", yscale="log", title="Error by phase")
+    names = {"auc_error": "area", "peak_error": "peak", "ki_error": "Patlak Ki"}
+    _boxes(relative, 100 * summary.scans[list(names)], names)
+    relative.axhline(0, color="grey", linewidth=0.8)
+    relative.set(ylabel="Error [%]", title="Relative errors")
+    for axes, rank, scan in zip(
+        examples, ("Best", "Median", "Worst"), ranked[[0, len(ranked) // 2, -1]], strict=True
+    ):
+        _curves(axes, summary.curves[summary.curves["scan"] == scan], summary.unit)
+        axes.set_title(f"{rank}: {scan}", parse_math=False)
+    _save(figure, directory / "summary.png")
+
+
+def _agreement(axes: Axes, summary: Summary) -> None:
+    value, curves = summary.overall.set_index("metric")["value"], summary.curves
+    ends = np.array([0, curves["reference"].max()])
+    axes.plot(curves["reference"], curves["predicted"], ".", markersize=2, alpha=0.4)
+    axes.plot(ends, ends, "k--", linewidth=0.8, label="identity")
+    fitted = f"orthogonal fit: slope {value['slope']:.2f}, intercept {value['intercept']:.2g}"
+    axes.plot(ends, value["slope"] * ends + value["intercept"], "C1", label=fitted)
+    axes.set(xlabel=f"Reference [{summary.unit}]", ylabel=f"Predicted [{summary.unit}]")
+    axes.set_title(f"r = {value['pearson_r']:.3f}, R\u00b2 = {value['r_squared']:.3f}")
+    axes.legend(loc="upper left")
+
+
+def _boxes(axes: Axes, table: pd.DataFrame, labels: dict[str, str]) -> None:
+    axes.boxplot([table[name].dropna() for name in labels], tick_labels=list(labels.values()), whis=(5, 95))
+
+
+def _curves(axes: Axes, scan: pd.DataFrame, unit: str) -> None:
+    minutes = (scan["frame_start"] + scan["frame_end"]) / 120
+    axes.plot(minutes, scan["reference"], "k.-", linewidth=0.8, label="reference")
+    axes.plot(minutes, scan["predicted"], "C1.-", linewidth=0.8, label="predicted")
+    axes.set_xscale("symlog", linthresh=2, linscale=1.5)
+    ticks = [tick for tick in (0, 1, 2, 5, 10, 20, 60) if tick <= 1.1 * minutes.max()]
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.set(xlabel="Time [min], compressed after 2", ylabel=f"Whole blood [{unit}]", xlim=(0, None))
+    axes.legend()
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with whole_file(path) as partial:
+        figure.savefig(partial, dpi=130)

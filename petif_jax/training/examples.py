@@ -1,0 +1,104 @@
+"""Scans with their blood, from a study or from the simulator."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from petif_jax.errors import InputError, naming
+from petif_jax.frames import Frames
+from petif_jax.io import read_blood, read_scan_with, read_study
+from petif_jax.kinetics.plasma import plasma_over_blood
+from petif_jax.kinetics.sampled import through_frames
+from petif_jax.scan import Blood, Scan
+from petif_jax.simulate.animals import draw_animals
+from petif_jax.simulate.curves import simulate_curves
+from petif_jax.simulate.images import simulate_image
+from petif_jax.species import find_species
+from petif_jax.training.domain import tracer_of
+
+_UNCOVERED = 0.1  # the share of a frame that may lie outside the blood record
+
+
+class Example(NamedTuple):
+    name: str
+    subject: str
+    scan: Scan
+    blood: np.ndarray  # (frames,), mean whole blood in the scan's unit; NaN where it is not known
+    target: str = "measured"  # where `blood` comes from: "measured", "MCIF" or "simulated"
+    groups: Mapping[str, str] | None = None  # what the folds are balanced by
+
+
+def study_examples(
+    study: str | os.PathLike[str], *, species: str, options: Mapping[str, str] | None = None
+) -> Iterator[Example]:
+    """Reads one scan at a time. Its target is its measured blood or, without any, a fitted MCIF.
+
+    `options` are per-scan flags, as text, for scans whose row does not give them.
+    """
+    for entry in read_study(study):
+        given = {**(options or {}), **entry.options}
+        scan = read_scan_with(entry.path, given)
+        with naming(scan.source):
+            if given.get("species", species).casefold() != species:
+                raise InputError(f"the study lists it as a {given['species']}, and the species is {species}")
+            if "blood" in given:
+                blood, target = blood_on_frames(read_blood(given["blood"], scan), scan, species), "measured"
+            else:
+                blood, target = fitted_blood(scan, species, given), "MCIF"
+        yield Example(entry.scan, entry.subject, scan, blood, target, entry.groups)
+
+
+def simulated_examples(
+    species: str,
+    subjects: int,
+    *,
+    seed: int = 0,
+    longitudinal: bool = False,
+    images: bool = False,
+    **scan: Any,
+) -> Iterator[Example]:
+    """Virtual animals with their true blood. `scan` goes to `simulate_curves` or `simulate_image`."""
+    animals = draw_animals(np.random.default_rng(seed), species, subjects, longitudinal=longitudinal)
+    for index, animal in enumerate(animals):
+        rng = np.random.default_rng([seed, index + 1])
+        made = simulate_image(rng, animal, **scan) if images else simulate_curves(rng, animal, **scan)
+        blood = made.physiology.frame_means("blood", made.scan.frames)
+        groups = {"strain": animal.strain, "age": str(animal.age), "scanner": animal.scanner}
+        yield Example(animal.scan, animal.subject, made.scan, blood, "simulated", groups)
+
+
+def fitted_blood(scan: Scan, species: str, options: Mapping[str, str]) -> np.ndarray:
+    raise InputError("TODO")
+
+
+def blood_on_frames(blood: Blood, scan: Scan, species: str) -> np.ndarray:
+    """Mean whole blood in each frame; NaN in frames that the record does not cover."""
+    values, frames = _whole_blood(blood, scan, species), scan.frames
+    if blood.start.shape == frames.start.shape and np.allclose((blood.start, blood.end), frames, atol=0.1):
+        return values
+    time = blood.time
+    if (blood.end > blood.start).all():
+        time, values = through_frames(Frames(blood.start, blood.end), values)
+    if len(time) < 5:
+        raise InputError(f"its blood has {len(time)} samples, too few for a curve to learn from")
+    area = make_interp_spline(time, values, k=1).antiderivative()
+    start, end = np.clip(frames, time[0], time[-1])
+    covered = np.where(end - start >= (1 - _UNCOVERED) * frames.duration, end - start, np.nan)
+    if values[0] <= 0.02 * values.max():  # the record begins before the tracer arrives
+        covered = np.where(frames.start < time[0], frames.duration, covered)
+    return (area(end) - area(start)) / covered
+
+
+def _whole_blood(blood: Blood, scan: Scan, species: str) -> np.ndarray:
+    if blood.whole_blood is not None:
+        return blood.whole_blood
+    if tracer_of(scan) != "FDG":
+        raise InputError(
+            f"its blood file holds only plasma, whose ratio to whole blood is unknown for {tracer_of(scan)}"
+        )
+    assert blood.plasma is not None
+    arrival = blood.time[np.argmax(blood.plasma > 0.1 * blood.plasma.max())]
+    return blood.plasma / plasma_over_blood(find_species(species).plasma_ratio, blood.time - arrival)

@@ -1,0 +1,80 @@
+"""What a model must provide to be trained, stored and used. Each file in `models/` fills in one `Model`."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+from jax import Array
+
+from petif_jax.frames import Frames
+from petif_jax.nets.inputs import Inputs
+from petif_jax.training.config import Config
+from petif_jax.training.domain import Domain
+
+if TYPE_CHECKING:
+    from petif_jax.training.dataset import Dataset
+    from petif_jax.training.folds import Split
+    from petif_jax.training.trained import TrainedModel
+
+Weights = dict[str, Any]  # arrays by dotted name, as in "spatial.blocks.0.first"
+
+
+class Encoded(NamedTuple):
+    """One scan as its network sees it. Its points are the scan's frames, and any added between them."""
+
+    values: np.ndarray  # (points, ...)
+    frames: Frames  # of the points
+    position: np.ndarray  # each point's index among the scan's frames; a half for a midpoint
+    scale: float = 1.0  # the network's output times this is blood
+
+
+class Batch(NamedTuple):
+    inputs: Inputs
+    target: Any  # (scans, points)
+    weight: Any  # (scans, points); zero in the padding and where blood is missing
+
+
+def on_own_frames(values: np.ndarray, frames: Frames, scale: float = 1.0) -> Encoded:
+    return Encoded(values, frames, np.arange(len(values), dtype=float), scale)
+
+
+def at_positions(values: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """`values` (frames, ...) at whole and half indices."""
+    return (values[np.floor(position).astype(int)] + values[np.ceil(position).astype(int)]) / 2
+
+
+def stack_inputs(scans: Sequence[Encoded], points: int) -> Inputs:
+    values = np.zeros((len(scans), points, *scans[0].values.shape[1:]), np.float32)
+    start, duration = np.zeros((2, len(scans), points), np.float32)
+    for row, scan in enumerate(scans):
+        own = np.s_[row, : len(scan.values)]
+        values[own], start[own], duration[own] = scan.values, scan.frames.start, scan.frames.duration
+    return Inputs(values, start, duration, duration > 0)
+
+
+def weighted_mse(predicted: Array, batch: Batch) -> Array:
+    """The loss of each scan: the mean of weight times squared error over its points that have blood."""
+    return jnp.sum(batch.weight * (predicted - batch.target) ** 2, -1) / jnp.maximum(
+        (batch.weight > 0).sum(-1), 1
+    )
+
+
+class Model(NamedTuple):
+    defaults: Config
+    takes: Literal["curves", "image", "any"]  # a model of images has the option `grid`
+    frames: Literal["same", "same or fewer", "any"]  # what it can take, given its training frames
+    # The scan has the domain's regions. Its activity times the factor is in the domain's unit.
+    encode: Callable[[Any, float, Config, Domain], Encoded]
+    build: Callable[[Config, Domain, nnx.Rngs], nnx.Module]
+    any_unit: bool = False  # whether `encode` divides the unit out
+    frame_weights: Callable[[Frames], np.ndarray] = lambda frames: np.ones(len(frames.start))
+    loss: Callable[[Array, Batch], Array] = weighted_mse
+    augment: Callable[[Array, Batch, Config], Batch] | None = None  # one scan, on the device
+    optimizer: Callable[[Config], optax.GradientTransformation] = lambda config: optax.scale_by_adam()
+    schedule: Callable[[float], float] = lambda done: 1.0  # scales the learning rate; `done` is 0 to 1
+    solve: Callable[[Batch], Weights] | None = None  # a closed form in place of gradient steps
+    # Arrays to store with the weights, such as training statistics or a calibration on `Split.validation`.
+    describe: Callable[["TrainedModel", "Dataset", "Split"], dict[str, np.ndarray]] | None = None

@@ -1,0 +1,63 @@
+"""The FC-DLIF paper's model: the cropped image in, a loss weighted by phase, and Poisson noise."""
+
+import jax
+import numpy as np
+from flax import nnx
+from jax import Array
+
+from petif_jax.errors import InputError
+from petif_jax.frames import Frames
+from petif_jax.imaging.crop import crop
+from petif_jax.metrics import phase_of
+from petif_jax.nets.fcdlif import FCDLIF
+from petif_jax.nets.spatial import pool_count
+from petif_jax.scan import Image
+from petif_jax.training.augment import poisson_noise, random_flips
+from petif_jax.training.config import Config
+from petif_jax.training.domain import Domain
+from petif_jax.training.model import Batch, Encoded, Model, on_own_frames
+
+
+def _encode(image: Image, factor: float, config: Config, domain: Domain) -> Encoded:
+    if domain.unit != "SUV":  # the size of the noise and of the first weights presumes it
+        raise InputError(f"is in {image.unit}, and {config.model} needs SUV; give the dose and the weight")
+    assert domain.grid
+    volumes = crop(image, domain.grid)
+    volumes *= factor
+    return on_own_frames(volumes, image.frames)
+
+
+def _build(config: Config, domain: Domain, rngs: nnx.Rngs) -> FCDLIF:
+    return FCDLIF(pool_count(config.options["grid"]), rngs=rngs)
+
+
+def _frame_weights(frames: Frames) -> np.ndarray:
+    return np.array([0.4, 0.7, 1.0])[phase_of(frames)]
+
+
+def _augment(key: Array, scan: Batch, config: Config) -> Batch:
+    image, (flip_key, noise_key) = scan.inputs.values, jax.random.split(key)
+    if config.options["flips"]:
+        image = random_flips(flip_key, image)
+    if config.options["noise"]:
+        image = poisson_noise(noise_key, image)
+    return scan._replace(inputs=scan.inputs._replace(values=image))
+
+
+MODEL = Model(
+    Config(
+        "fcdlif",
+        batch_size=8,
+        validation=0.15,
+        folds=10,
+        runs=10,
+        mixed_precision=True,
+        options={"grid": (96, 48, 48), "noise": True, "flips": True},
+    ),
+    takes="image",
+    frames="any",
+    encode=_encode,
+    build=_build,
+    frame_weights=_frame_weights,
+    augment=_augment,
+)

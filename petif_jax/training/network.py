@@ -1,0 +1,96 @@
+"""A model with its settings and domain: from scans to inputs, and from weights to a pure function."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from jax import Array
+
+from petif_jax.errors import InputError
+from petif_jax.nets.inputs import Inputs
+from petif_jax.scan import Curves, Image, Scan
+from petif_jax.training.config import Config
+from petif_jax.training.domain import Domain, check_frames, select_regions, unit_factor
+from petif_jax.training.model import Encoded, Model, Weights
+from petif_jax.training.models import find_model
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    config: Config
+    domain: Domain
+
+    @property
+    def model(self) -> Model:
+        return find_model(self.config.model)
+
+    def encode(self, scan: Scan) -> Encoded:
+        """Converts a scan where that is exact, or refuses it. The result's `scale` is in the scan's unit."""
+        model, domain = self.model, self.domain
+        check_kind(model, scan)
+        if model.frames != "any":
+            check_frames(scan.frames, domain.frames, may_end_early=model.frames == "same or fewer")
+        if isinstance(scan, Curves) and domain.regions:
+            scan = select_regions(scan, domain.regions)
+        factor = unit_factor(scan, domain.unit) or (1.0 if model.any_unit else None)
+        if factor is None:
+            remedy = "; give its unit, dose and weight" if domain.unit == "SUV" else ""
+            raise InputError(
+                f"its unit, {scan.unit}, cannot be converted to the model's, {domain.unit}{remedy}"
+            )
+        encoded = model.encode(scan, factor, self.config, domain)
+        if not np.isfinite(encoded.values.sum()):
+            raise InputError("holds values that are not numbers")
+        return encoded._replace(scale=encoded.scale / factor)
+
+    def padded_points(self, count: int) -> int:
+        """One of a few lengths, so that many schedules share a compilation and the usual one wastes nothing."""
+        usual = len(self.domain.frames.start)
+        return usual if count <= usual else -(-count // 16) * 16
+
+    def initial_weights(self, key: Array) -> Weights:
+        return jax.device_get(self._initial(key))
+
+    def bind(self, weights: Weights) -> Any:
+        """The Flax module that holds `weights`."""
+        graph, state = self._abstract
+        filled = [(path, param.replace(weights[_name(path)])) for path, param in nnx.to_flat_state(state)]
+        return nnx.merge(graph, nnx.from_flat_state(filled))
+
+    def apply(self, weights: Weights, inputs: Inputs) -> Array:
+        return self.bind(weights)(inputs)
+
+    @cached_property
+    def evaluate(self) -> Any:
+        """`apply`, compiled in full float32 so that every device gives the same curve."""
+        return jax.jit(jax.default_matmul_precision("highest")(self.apply))
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {_name(path): param.shape for path, param in nnx.to_flat_state(self._abstract[1])}
+
+    @cached_property
+    def _abstract(self) -> tuple[Any, Any]:
+        return nnx.split(nnx.eval_shape(lambda: self.model.build(self.config, self.domain, nnx.Rngs(0))))
+
+    @cached_property
+    def _initial(self) -> Any:
+        return jax.jit(lambda key: weights_of(self.model.build(self.config, self.domain, nnx.Rngs(key))))
+
+
+def check_kind(model: Model, scan: Scan) -> None:
+    if model.takes == "image" and not isinstance(scan, Image):
+        raise InputError(f"holds region curves, and {model.defaults.model} takes an image")
+    if model.takes == "curves" and not isinstance(scan, Curves):
+        raise InputError(f"is an image, and {model.defaults.model} takes region curves")
+
+
+def weights_of(module: nnx.Module) -> Weights:
+    return {_name(path): param[...] for path, param in nnx.to_flat_state(nnx.state(module))}
+
+
+def _name(path: tuple[Any, ...]) -> str:
+    return ".".join(map(str, path))

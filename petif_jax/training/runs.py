@@ -1,0 +1,139 @@
+"""Training and cross-validation from a data set to finished models."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from petif_jax.errors import InputError
+from petif_jax.training import workdir as folders
+from petif_jax.training.checkpoint import restore
+from petif_jax.training.dataset import Dataset
+from petif_jax.training.folds import Split, hold_out, make_folds
+from petif_jax.training.loop import Execution, Job, run_jobs
+from petif_jax.training.network import Network
+from petif_jax.training.steps import is_frozen
+from petif_jax.training.trained import TrainedModel
+
+_USUAL = Execution()
+
+
+class _Task(NamedTuple):
+    """One model: all runs on one split."""
+
+    label: str
+    number: int
+    split: Split
+    directory: Path | None
+
+
+def train(
+    dataset: Dataset,
+    workdir: str | os.PathLike[str] | None = None,
+    *,
+    init: TrainedModel | None = None,
+    overwrite: bool = False,
+    execution: Execution = _USUAL,
+) -> TrainedModel:
+    """Trains on all animals but those held out for validation.
+
+    With a `workdir`, the model is stored there, a stopped run resumes, and a finished one is only restored.
+    """
+    config = dataset.network.config
+    split = hold_out(dataset.items, validation=config.validation, seed=config.seed)
+    task = _Task(config.model, 0, split, None if workdir is None else Path(workdir))
+    fresh = list(_complete(dataset, [task], init, overwrite, execution))
+    return fresh[0] if fresh or workdir is None else restore(workdir)
+
+
+def cross_validate(
+    dataset: Dataset,
+    workdir: str | os.PathLike[str],
+    *,
+    only: Sequence[int] | None = None,
+    init: TrainedModel | None = None,
+    overwrite: bool = False,
+    execution: Execution = _USUAL,
+) -> None:
+    """Trains every fold, or `only` some, into `workdir/fold_K`. Finished folds are left as they are."""
+    splits = folds_of(dataset)
+    chosen = range(len(splits)) if only is None else only
+    if outside := [fold for fold in chosen if not 0 <= fold < len(splits)]:
+        raise InputError(f"there is no fold {outside[0]}; the folds are 0 to {len(splits) - 1}")
+    tasks = [_Task(f"fold {fold}", fold + 1, splits[fold], fold_directory(workdir, fold)) for fold in chosen]
+    for _ in _complete(dataset, tasks, init, overwrite, execution):
+        pass
+
+
+def folds_of(dataset: Dataset) -> list[Split]:
+    config = dataset.network.config
+    return make_folds(dataset.items, folds=config.folds, validation=config.validation, seed=config.seed)
+
+
+def fold_directory(workdir: str | os.PathLike[str], fold: int) -> Path:
+    return Path(workdir) / f"fold_{fold}"
+
+
+def _complete(
+    dataset: Dataset, tasks: Sequence[_Task], init: TrainedModel | None, overwrite: bool, execution: Execution
+) -> Iterator[TrainedModel]:
+    """Yields the models of the tasks that were not yet done."""
+    network, recipe = dataset.network, folders.recipe_of(dataset, init)
+    _check_start(network, init)
+    for task in tasks:
+        if task.directory:
+            folders.check_free(task.directory, recipe, overwrite=overwrite)
+    waiting = []
+    for task in tasks:
+        if task.directory and folders.is_done(task.directory, recipe) and not overwrite:
+            folders.drop_progress(task.directory)
+            continue
+        waiting.append(task)
+        if task.directory:
+            folders.begin(task.directory, recipe)
+    runs = network.config.runs
+    outcomes = run_jobs(
+        dataset, [_job(network, task, run, init) for task in waiting for run in range(runs)], execution
+    )
+    for task in waiting:
+        weights, histories = zip(*islice(outcomes, runs), strict=True)
+        targets = Counter(
+            dataset.items[row].target for row in np.append(task.split.train, task.split.validation)
+        )
+        trained = TrainedModel(network, weights, dict(sorted(targets.items())))
+        if network.model.describe:
+            trained = replace(trained, statistics=network.model.describe(trained, dataset, task.split))
+        if task.directory:
+            folders.publish(task.directory, trained, dataset, task.split, histories)
+        yield trained
+
+
+def _job(network: Network, task: _Task, run: int, init: TrainedModel | None) -> Job:
+    return Job(
+        f"{task.label}, run {run}" if network.config.runs > 1 else task.label,
+        task.split,
+        (network.config.seed, task.number, run),
+        task.directory / folders.PROGRESS / f"run_{run}" if task.directory else None,
+        init.runs[run % len(init.runs)] if init else None,
+    )
+
+
+def _check_start(network: Network, init: TrainedModel | None) -> None:
+    config = network.config
+    if init and network.model.solve:
+        raise InputError(f"{config.model} is solved in one step and has no use for --init")
+    if init and (init.config.model != config.model or init.network.shapes != network.shapes):
+        raise InputError(f"the {init.config.model} of --init has other layers than this {config.model}")
+    if not init and (config.freeze or not config.epochs):
+        raise InputError("frozen parts, or no epochs, would leave random weights; give a model with --init")
+    parts = ", ".join(sorted({name.partition(".")[0] for name in network.shapes}))
+    for part in config.freeze:
+        if not any(is_frozen(name, (part,)) for name in network.shapes):
+            raise InputError(f"{config.model} has no part {part!r} to freeze; it has {parts}")
+    if all(is_frozen(name, config.freeze) for name in network.shapes):
+        raise InputError("every part is frozen, so there is nothing to train")

@@ -1,0 +1,62 @@
+"""Advances a wave of runs by an epoch, with the data on the devices or streamed to them."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from petif_jax.training.dataset import Dataset
+from petif_jax.training.devices import Layout, data_budget
+from petif_jax.training.model import Weights
+from petif_jax.training.steps import State, descend, keep_if, measure
+
+
+class Stepper:
+    """Holds the compiled steps. Arguments are as in `steps`, stacked by `Layout.stack`."""
+
+    def __init__(self, dataset: Dataset, layout: Layout, *, stream: bool | None = None) -> None:
+        self.dataset, self.layout = dataset, layout
+        if stream is None:
+            size = 4 * len(dataset.items) * dataset.points * dataset.items[0].encoded.values[0].size
+            stream = size > data_budget(layout.devices[0])
+        self._resident = None if stream else layout.replicate(dataset.batch(range(len(dataset.items))))
+        self._descend = layout.spread(partial(descend, dataset.network), donate=True)
+        self._measure = layout.spread(partial(measure, dataset.network))
+        self.keep_if = partial(layout.spread(keep_if, donate=True), None)
+
+    def descend(
+        self, state: State, rows: np.ndarray, seeds: np.ndarray, rates: np.ndarray
+    ) -> tuple[State, np.ndarray]:
+        total = np.zeros(rates.shape)
+        for data, lines, steps in self._feed(rows):
+            state, loss = self._descend(data, state, lines, seeds[:, :, steps], rates)
+            total += np.asarray(loss)
+        return state, total.ravel()
+
+    def measure(self, weights: Weights, rows: np.ndarray) -> np.ndarray:
+        losses = [
+            np.asarray(self._measure(data, weights, lines), float) for data, lines, _ in self._feed(rows)
+        ]
+        return np.sum(losses, axis=0).ravel()
+
+    def _feed(self, rows: np.ndarray) -> Iterator[tuple[Any, np.ndarray, slice]]:
+        """All steps at once on resident data; else one step at a time, on its own scans alone."""
+        if self._resident is not None:
+            yield self._resident, rows, slice(None)
+            return
+        for step in range(rows.shape[2]):
+            line = rows[:, :, step : step + 1]
+            batch = self.dataset.batch(np.maximum(line, 0).ravel())
+            data = jax.tree.map(lambda array: array.reshape(len(rows), -1, *array.shape[1:]), batch)
+            places = np.arange(line[0].size).reshape(line[0].shape)
+            yield data, np.where(line >= 0, places, -1).astype(np.int32), slice(step, step + 1)
+
+
+def in_lines(rows: Sequence[int] | np.ndarray, most: int, batch_size: int) -> np.ndarray:
+    """`rows` as (steps, batch), filled with -1 to the shape that `most` rows need."""
+    width = min(batch_size, most)
+    lines = np.full(-(-most // width) * width, -1, np.int32)
+    lines[: len(rows)] = rows
+    return lines.reshape(-1, width)

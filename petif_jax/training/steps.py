@@ -1,0 +1,71 @@
+"""What one run does on its device. `rows` index the data, one line a step; -1 marks an empty place."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from petif_jax.training.model import Batch, Weights
+from petif_jax.training.network import Network
+
+
+class State(NamedTuple):
+    weights: Weights
+    moments: Any  # the optimiser's
+
+
+def is_frozen(name: str, parts: tuple[str, ...]) -> bool:
+    return any(f"{name}.".startswith(f"{part}.") for part in parts)
+
+
+def trainable(network: Network, weights: Weights) -> Weights:
+    return {name: value for name, value in weights.items() if not is_frozen(name, network.config.freeze)}
+
+
+def descend(
+    network: Network, data: Batch, state: State, rows: Array, seeds: Array, rate: Array
+) -> tuple[State, Array]:
+    """Takes a gradient step on each line of `rows`. Also gives the sum of the scans' losses."""
+    model, config = network.model, network.config
+
+    def update(state: State, rows: Array, seed: Array) -> tuple[State, Array]:
+        batch = _take(data, rows)
+        if augment := model.augment:
+            keys = jax.vmap(jax.random.fold_in, (None, 0))(
+                jax.random.wrap_key_data(seed), jnp.arange(len(rows))
+            )
+            batch = jax.vmap(lambda key, scan: augment(key, scan, config))(keys, batch)
+        free, count = trainable(network, state.weights), jnp.maximum(jnp.sum(rows >= 0), 1)
+        loss, slopes = jax.value_and_grad(
+            lambda free: _loss(network, state.weights | free, batch, rows) / count
+        )(free)
+        change, moments = model.optimizer(config).update(slopes, state.moments, free)
+        moved = jax.tree.map(lambda value, change: value - rate * change, free, change)
+        return State(state.weights | moved, moments), loss * count
+
+    def step(state: State, line: tuple[Array, Array]) -> tuple[State, Array]:
+        return jax.lax.cond(line[0][0] >= 0, update, lambda state, *_: (state, jnp.zeros(())), state, *line)
+
+    state, losses = jax.lax.scan(step, state, (rows, seeds))
+    return state, losses.sum()
+
+
+def measure(network: Network, data: Batch, weights: Weights, rows: Array) -> Array:
+    """The sum of the scans' losses, with no augmentation."""
+    return jax.lax.map(lambda line: _loss(network, weights, _take(data, line), line), rows).sum()
+
+
+def keep_if(_: None, best: Weights, weights: Weights, better: Array) -> Weights:
+    return jax.tree.map(lambda new, old: jnp.where(better, new, old), weights, best)
+
+
+def _take(data: Batch, rows: Array) -> Batch:
+    return jax.tree.map(lambda array: array[jnp.maximum(rows, 0)], data)
+
+
+def _loss(network: Network, weights: Weights, batch: Batch, rows: Array) -> Array:
+    inputs = batch.inputs
+    if network.config.mixed_precision and jax.default_backend() != "cpu":
+        inputs = inputs._replace(values=inputs.values.astype(jnp.bfloat16))
+    return jnp.where(rows >= 0, network.model.loss(network.apply(weights, inputs), batch), 0).sum()

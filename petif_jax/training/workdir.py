@@ -1,0 +1,149 @@
+"""The folder of one model: whether a run there may go on, and what it leaves behind."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from petif_jax.errors import InputError
+from petif_jax.io import new_directory, whole_file, write_table
+from petif_jax.io.output import check_target
+from petif_jax.training import checkpoint
+from petif_jax.training.dataset import Dataset
+from petif_jax.training.folds import Split
+from petif_jax.training.trained import TrainedModel
+
+PROGRESS = "progress"
+_RECIPE = "recipe.json"
+
+
+def recipe_of(dataset: Dataset, init: TrainedModel | None) -> dict[str, Any]:
+    """What decides a run's result. Data stand as a few sums, which machines may round differently."""
+    sums = []
+    for item in dataset.items:
+        values = np.abs(item.encoded.values).reshape(len(item.encoded.values), -1).sum(1, dtype=float)
+        ramp = np.arange(len(item.blood))
+        sums += [
+            values.sum(),
+            values @ item.encoded.position,
+            np.nansum(item.blood),
+            np.nansum(item.blood * ramp),
+        ]
+    sums += [
+        np.abs(array).sum(dtype=float)
+        for run in (init.runs if init else ())
+        for _, array in sorted(run.items())
+    ]
+    scans = [[item.name, item.subject, item.target, item.groups] for item in dataset.items]
+    described = checkpoint.describe(dataset.network)
+    settings = described.pop("config")
+    return json.loads(
+        json.dumps({**settings.pop("options"), **settings, **described, "scans": scans, "data": sums})
+    )
+
+
+def is_done(directory: Path, recipe: dict[str, Any]) -> bool:
+    """Whether the folder holds the finished result of this very recipe."""
+    return not (directory / PROGRESS / _RECIPE).exists() and _difference(directory, recipe) is None
+
+
+def check_free(directory: Path, recipe: dict[str, Any], *, overwrite: bool) -> None:
+    """Refuses a folder that holds anything but this recipe's own run, unless told to overwrite."""
+    unfinished = directory / PROGRESS
+    ours = (unfinished / _RECIPE).exists()
+    if (
+        not ours
+        and unfinished.is_dir()
+        and any(not file.name.startswith((".", "run_")) for file in unfinished.iterdir())
+    ):
+        raise InputError(f"{unfinished}: was not written by petif; choose another folder")
+    for place in (unfinished, directory):
+        if (place / _RECIPE).exists():
+            if (difference := _difference(place, recipe)) and not overwrite:
+                raise InputError(
+                    f"{directory}: holds a run that differs in {difference}; choose another folder or pass --overwrite"
+                )
+            return
+    only_progress = directory.is_dir() and [file.name for file in directory.iterdir()] == [PROGRESS]
+    check_target(directory, overwrite=overwrite or only_progress)
+
+
+def begin(directory: Path, recipe: dict[str, Any]) -> None:
+    """Keeps this recipe's progress and drops any other. An earlier model stays until the new one is whole."""
+    if _difference(directory / PROGRESS, recipe):
+        drop_progress(directory)
+        with whole_file(directory / PROGRESS / _RECIPE) as partial:
+            partial.write_text(json.dumps(recipe), encoding="utf-8")
+
+
+def publish(
+    directory: Path, trained: TrainedModel, dataset: Dataset, split: Split, histories: Sequence[np.ndarray]
+) -> None:
+    with new_directory(directory, overwrite=True) as folder:
+        checkpoint.save(folder, trained)
+        write_table(folder / "predictions.tsv", _predictions(trained, dataset, split))
+        write_table(folder / "split.tsv", _roles(dataset, split))
+        write_table(folder / "history.tsv", _losses(histories))
+        shutil.copyfile(directory / PROGRESS / _RECIPE, folder / _RECIPE)
+    drop_progress(directory)
+
+
+def drop_progress(directory: Path) -> None:
+    (directory / PROGRESS / _RECIPE).unlink(
+        missing_ok=True
+    )  # first, so that a half-deleted record is never read
+    if (directory / PROGRESS).exists():
+        shutil.rmtree(directory / PROGRESS)
+
+
+def _difference(directory: Path, recipe: dict[str, Any]) -> str | None:
+    """The first entry in which the folder's recipe differs."""
+    try:
+        stored = dict(json.loads((directory / _RECIPE).read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        return "its unreadable recipe"
+    for name, value in recipe.items():
+        other = stored.get(name)
+        close = (
+            name == "data"
+            and np.shape(other) == np.shape(value)
+            and np.allclose(other, value, rtol=1e-4, atol=0)
+        )
+        if other != value and not close:
+            return name
+    return None
+
+
+def _predictions(trained: TrainedModel, dataset: Dataset, split: Split) -> pd.DataFrame:
+    """Of the test scans or, where there are none, of the validation scans."""
+    tables = []
+    for item in (dataset.items[row] for row in (split.test if len(split.test) else split.validation)):
+        columns = {"scan": item.name, "frame_start": item.frames.start, "frame_end": item.frames.end}
+        tables.append(
+            pd.DataFrame(
+                columns | {"predicted": trained.curves(item.encoded).mean(0), "reference": item.blood}
+            )
+        )
+    return pd.concat(tables)
+
+
+def _roles(dataset: Dataset, split: Split) -> pd.DataFrame:
+    role = {row: name for name, rows in split._asdict().items() for row in rows}
+    rows = [
+        (item.name, item.subject, role.get(row), item.target, item.unit)
+        for row, item in enumerate(dataset.items)
+    ]
+    return pd.DataFrame(rows, columns=["scan", "subject", "role", "target", "unit"])
+
+
+def _losses(histories: Sequence[np.ndarray]) -> pd.DataFrame:
+    rows = [
+        (run, epoch, *losses)
+        for run, history in enumerate(histories)
+        for epoch, losses in enumerate(history, 1)
+    ]
+    return pd.DataFrame(rows, columns=["run", "epoch", "train", "validation"])
