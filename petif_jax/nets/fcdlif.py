@@ -8,7 +8,7 @@ from flax import nnx
 from jax import Array
 from jax.nn import initializers
 
-from petif_jax.nets.convolution import convolve
+from petif_jax.nets.cells import convolve
 from petif_jax.nets.inputs import Inputs
 from petif_jax.nets.spatial import SMALLEST_GRID, blocks, each_frame, mean_weights
 
@@ -26,7 +26,9 @@ class SpatialExtractor(nnx.Module):
     def _extract(self, volumes: Array) -> Array:
         for block in self.blocks:
             volumes = block(volumes)
-        return jax.nn.relu(convolve(volumes, self.cuboid[...], "VALID")).mean((1, 2, 3), dtype=jnp.float32)
+        return jax.nn.relu(convolve(volumes, self.cuboid[...].astype(volumes.dtype), 0)).mean(
+            (1, 2, 3), dtype=jnp.float32
+        )
 
 
 class TemporalExtractor(nnx.Module):

@@ -8,9 +8,10 @@ from flax import nnx
 from jax import Array
 from jax.nn import initializers
 
-from petif_jax.nets.convolution import block
+from petif_jax.nets import cells, planes
 
 SMALLEST_GRID = (4, 2, 2)
+_PLANE = 2400  # voxels in one matrix product on a CPU
 
 
 def pool_count(grid: Sequence[int]) -> int:
@@ -37,8 +38,18 @@ class Block(nnx.Module):
         self.skip = nnx.Param(mean_weights(rngs.params(), (inputs, outputs))) if projects else None
 
     def __call__(self, volumes: Array) -> Array:
-        skip = None if self.skip is None else self.skip[...]
-        return block(volumes, self.first[...], self.second[...], skip, residual=self.residual, pool=self.pool)
+        """Takes and gives (n, x, y, z, channels)."""
+        layout = planes if on_cpu() else cells
+        first, second = (kernel[...].astype(volumes.dtype) for kernel in (self.first, self.second))
+        x = layout.fold(volumes, second.shape[-1])
+        y = layout.convolve_twice(x, first, second)
+        if self.residual:
+            y += x if self.skip is None else layout.mix(x, self.skip[...].astype(x.dtype))
+        return jax.nn.relu(layout.unfold(y, pool=self.pool))
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
 
 
 def blocks(widths: Sequence[int], pools: int, *, residual: bool, rngs: nnx.Rngs) -> nnx.List:
@@ -56,8 +67,11 @@ def mean_weights(key: Array, shape: tuple[int, ...]) -> Array:
 def each_frame(extract: Callable[[Array], Array], images: Array) -> Array:
     """Applies `extract`, from (n, x, y, z, 1) to (n, features), to `images` of (scans, frames, x, y, z)."""
     volumes = images.reshape(-1, *images.shape[2:], 1)
-    if jax.default_backend() == "cpu":  # one frame's activations fit in the cache; a batch's take gigabytes
-        features = jax.lax.map(jax.checkpoint(extract), volumes[:, None])
+    if on_cpu():
+        # A few frames' activations fit in the cache. A batch's take gigabytes, so they are computed twice.
+        most = max(_PLANE // (images.shape[3] * images.shape[4]), 1)
+        count = max(count for count in range(1, most + 1) if len(volumes) % count == 0)
+        features = jax.lax.map(jax.checkpoint(extract), volumes.reshape(-1, count, *volumes.shape[1:]))
     else:
         features = extract(volumes)
-    return features.reshape(*images.shape[:2], -1).astype(jnp.float32)
+    return features.reshape(*images.shape[:2], -1)
