@@ -82,7 +82,7 @@ def _frames(header: Header, count: int, given: Frames | None) -> tuple[Frames, l
         return frames, [note]
     if header.start is None or header.end is None:
         raise InputError(
-            "has no frame times; give --frames, or a sidecar with FrameTimesStart and FrameDuration"
+            f"{header.why_no_times}; give --frames, or a sidecar with FrameTimesStart and FrameDuration"
         )
     if len(header.start) != count:
         raise InputError(f"has {count} frames, but its sidecar lists {len(header.start)}")

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from petif_jax.errors import InputError, naming
+from petif_jax.frames import MAX_FRAMES
 from petif_jax.io.header import Header, StoredCurves
+from petif_jax.io.limits import check_limit
 from petif_jax.io.numerals import is_number
 from petif_jax.io.table import Column, Table
 from petif_jax.io.timing import has_time, is_time, read_times, shared_unit
@@ -23,6 +25,7 @@ def is_header(columns: Sequence[Column]) -> bool:
 
 def parse_curve_table(table: Table, *, default_unit: str | None) -> StoredCurves:
     """`default_unit`, from a sidecar or a flag, serves where no column states a unit."""
+    check_limit(len(table.rows), MAX_FRAMES, "frames")
     times = read_times(table)
     shared = shared_unit(table)
     candidates = {
@@ -60,8 +63,8 @@ def factor_between(unit: str, target: str) -> float:
 
 
 def _is_bookkeeping(column: Column, cells: list[str]) -> bool:
-    """Row numbers, sizes and remarks."""
-    if column.unit:
+    """Row numbers, sizes, remarks, and a column left blank."""
+    if column.unit and any(cells):
         return plain(column.unit) in _SIZE_UNITS
     has_no_name = re.fullmatch(_NOT_A_REGION, column.key)
     return bool(has_no_name) or not any(map(is_number, cells))

@@ -182,7 +182,7 @@ def _flattened(groups: Any) -> dict[str, Any]:
 
 
 def _clock(date: Any, time: Any = "") -> float:
-    """Seconds since 1970 from a date and a time, or from both in one; 0 if the time is missing or midnight."""
+    """Seconds since 1970 from a date and a time, or both in one; 0 if the time is missing or midnight."""
     from pydicom.valuerep import DT
 
     text = f"{date or ''}{time or ''}".replace(":", "")

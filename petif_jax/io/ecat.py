@@ -68,7 +68,7 @@ def _record(file: BinaryIO, block: int, layout: np.dtype) -> dict[str, Any]:
 
 
 def _matrix_blocks(file: BinaryIO) -> list[int]:
-    """Each frame's first block, from the linked directory. nibabel's reader never returns from a loop in it."""
+    """Each frame's first block, from the linked directory. A loop in it would hang nibabel's reader."""
     blocks, seen, directory = [], set(), 2
     while directory >= 2 and directory not in seen:
         seen.add(directory)

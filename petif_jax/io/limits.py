@@ -10,7 +10,7 @@ from petif_jax.frames import MAX_FRAMES
 
 MAX_ROWS = 200_000
 MAX_REGIONS = 2000
-MAX_TEXT_BYTES = 100_000_000
+MAX_TEXT_BYTES = 50_000_000
 MAX_SLICES = 500_000  # in a DICOM series
 MAX_VOXELS = 200_000_000  # in one frame
 MAX_VALUES = 4_000_000_000  # voxels times frames: 16 GB as float32

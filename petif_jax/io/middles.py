@@ -23,8 +23,9 @@ def frames_from_middles(middles: np.ndarray) -> tuple[Frames, str]:
     # Back to back from zero, end = 2 x middle - start: an alternating sum.
     signs = (-1.0) ** np.arange(middles.size)
     lengths = np.diff(2 * signs * np.cumsum(signs * middles), prepend=0.0)
-    steps = np.round(np.diff(lengths), 2)
-    if lengths.min() > 0 and not (steps[:-1] * steps[1:] < 0).any():
+    steps = np.round(np.diff(lengths[1:]), 2)  # a long first frame, before the injection, is common
+    turns = steps[:-1] * steps[1:] < 0  # a gap makes the lengths zigzag from there on
+    if lengths.min() > 0 and not (turns & np.append(turns[1:], True)).any():
         how = "they are taken as back to back from time zero"
     else:
         lengths = _steady_lengths(middles)
@@ -34,21 +35,32 @@ def frames_from_middles(middles: np.ndarray) -> tuple[Frames, str]:
 
 
 def _steady_lengths(middles: np.ndarray) -> np.ndarray:
-    """Lengths that leave the least time in gaps while evenly spaced frames stay equally long."""
+    """Lengths that leave little time in gaps and look like a schedule: runs of equal frames that grow.
+
+    A linear program whose unknowns are the lengths and the cost of each change of length. A second of
+    gap costs 1.
+    """
     from scipy import optimize, sparse
 
     count, spacing = middles.size, np.diff(middles)
-    even = np.abs(np.diff(spacing)) <= np.minimum(0.3 * spacing[1:], 5.0)  # gaps last a few seconds
+    even = np.abs(np.diff(spacing)) <= np.minimum(0.4 * spacing[1:], 5.0)  # gaps last a few seconds
     in_run = np.append(even, False) | np.append(False, even)
-    this, following = sparse.eye(count - 1, count), sparse.eye(count - 1, count, 1)
-    change = sparse.eye(count - 1)
-    # The unknowns are the lengths, then a bound on each change of length.
+    starts_at_zero = middles[0] < spacing[0]
+    shortens = np.append(spacing[1:] < 0.6 * spacing[:-1], False)
+    shortens[0] |= starts_at_zero
+    growing, shrinking = np.where(in_run, 2.0, 0.05), np.where(shortens & ~in_run, 0.05, 2.0)
+    this, following, cost = (sparse.eye(count - 1, *shape) for shape in ((count,), (count, 1), ()))
     constraints = sparse.bmat(
-        [[(this + following) / 2, None], [following - this, -change], [this - following, -change]]
+        [
+            [(this + following) / 2, None],
+            [sparse.diags(growing) @ (following - this), -cost],
+            [sparse.diags(shrinking) @ (this - following), -cost],
+        ]
     )
+    worth = np.concatenate([[5.0 if starts_at_zero else 0.5], np.ones(count - 2), [0.5]])
     room = np.minimum(np.append(middles[0], spacing), np.append(spacing, np.inf))
     solution = optimize.linprog(
-        np.concatenate([-np.ones(count - 1), [-0.5], np.where(in_run, 2.0, 0.05)]),
+        np.append(-worth, np.ones(count - 1)),
         A_ub=constraints,
         b_ub=np.append(spacing, np.zeros(2 * (count - 1))),
         bounds=[*zip(room / 10, 2 * room, strict=True), *[(0, None)] * (count - 1)],

@@ -27,7 +27,8 @@ def separator_meanings(texts: Iterable[str], *, semicolons: bool = False) -> dic
 
     Each maps to "." if it is the decimal mark, to "" if it groups thousands, and is absent if in doubt.
     """
-    decimal, grouping = set(), set()
+    decimal: set[str] = set()
+    grouping: set[str] = set()
     for text in texts:
         if _EITHER.fullmatch(text):
             continue
@@ -58,6 +59,6 @@ def parse_number(text: str, meanings: dict[str, str] | None = None) -> float:
     elif not _PLAIN.fullmatch(digits):
         raise InputError(f"{text[:40]!r} is not a number" if digits else "the value is missing")
     number = float(digits.replace(",", "."))
-    if math.fabs(number) > 1e30:  # float32 has to hold it
+    if math.fabs(number) > 1e30:  # float32 has to hold it; what it cannot tell from zero is zero
         raise InputError(f"{text[:40]!r} is out of range")
-    return number
+    return number if math.fabs(number) > 1e-30 else 0.0

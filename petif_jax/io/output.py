@@ -13,7 +13,7 @@ from pathlib import Path
 
 from petif_jax.errors import InputError
 
-MANIFEST = ".petif-files.json"  # the hash of each file that was published in a folder
+MANIFEST = ".petif-files.json"  # the kind and hash of each file that was published in a folder
 _PARTIAL = ".petif-partial-"
 
 
@@ -32,11 +32,12 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 @contextmanager
-def new_directory(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterator[Path]:
+def new_directory(path: str | os.PathLike[str], *, overwrite: bool = False, kind: str = "") -> Iterator[Path]:
     """Yields an empty folder whose files appear in `path` once the block has ended without an error.
 
-    With `overwrite`, files published there earlier are replaced or removed. Any other file stays; if it
-    has the name of a new one, it is renamed to `kept-1-NAME`.
+    With `overwrite`, new files replace those that were published under their names, and what is left of
+    an earlier result of the same `kind` is removed. Any other file stays; if it has the name of a new
+    one, it is renamed to `kept-1-NAME`.
     """
     target = Path(path)
     check_target(target, overwrite=overwrite)
@@ -46,11 +47,14 @@ def new_directory(path: str | os.PathLike[str], *, overwrite: bool = False) -> I
         with _blaming(target):
             staging.mkdir(parents=True)
             yield staging
-            hashes = {str(file.relative_to(staging)): _hash(file) for file in _files(staging)}
-            (staging / MANIFEST).write_text(json.dumps(hashes, indent=1), encoding="utf-8")
             check_target(target, overwrite=overwrite)  # another run may have finished first
+            new = {file.relative_to(staging).as_posix(): [kind, _hash(file)] for file in _files(staging)}
+            earlier = _manifest(target)
+            stale = {name: own for name, own in earlier.items() if name in new or (kind and own[0] == kind)}
+            staying = {name: own for name, own in earlier.items() if name not in stale}
+            (staging / MANIFEST).write_text(json.dumps(staying | new), encoding="utf-8")
             if target.is_dir():
-                _merge(staging, target)
+                _merge(staging, target, _unchanged(target, stale))
             else:
                 staging.rename(target)
     finally:
@@ -66,9 +70,9 @@ def check_target(path: str | os.PathLike[str], *, overwrite: bool = False) -> No
         raise InputError(f"{target}: is not empty; choose another folder or pass --overwrite")
 
 
-def _merge(staging: Path, target: Path) -> None:
+def _merge(staging: Path, target: Path, earlier: list[Path]) -> None:
     """Moves the earlier files out and the new ones in. An error or interrupt moves everything back."""
-    earlier, new = _published(target), [file.relative_to(staging) for file in _files(staging)]
+    new = [file.relative_to(staging) for file in _files(staging)]
     # Outside `staging`, so that they outlive it if they cannot be moved back.
     replaced = target / f"{_partial_name()}-replaced"
     in_the_way = {blocker for name in new if (blocker := _blocker(target, name))} - set(earlier)
@@ -102,16 +106,26 @@ def _publishing_order(name: Path) -> tuple[bool, int]:
     return name != Path(MANIFEST), -len(name.parts)
 
 
-def _published(target: Path) -> list[Path]:
-    """The files in `target` that were published there and have not been edited since."""
+def _manifest(target: Path) -> dict[str, list[str]]:
     try:
-        hashes = dict(json.loads((target / MANIFEST).read_text(encoding="utf-8")))
-    except (OSError, ValueError, TypeError):
-        return []
+        entries = json.loads((target / MANIFEST).read_text(encoding="utf-8"))
+        return {name: [kind, digest] for name, (kind, digest) in entries.items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        return {}
+
+
+def _unchanged(target: Path, published: dict[str, list[str]]) -> list[Path]:
+    """The manifest, and those of its files that lie inside `target` and have not been edited since."""
     root = target.resolve()
-    inside = [name for name in hashes if (root / name).is_file() and root in (root / name).resolve().parents]
-    plain = [name for name in inside if (root / name).resolve() == root / name]  # no link on the way
-    return [*(target / name for name in plain if _hash(target / name) == hashes[name]), target / MANIFEST]
+    files = [
+        target / name
+        for name, (_, digest) in published.items()
+        if (file := root / name).is_file()
+        and root in file.parents
+        and file.resolve() == file  # no link or `..` on the way
+        and _hash(file) == digest
+    ]
+    return [*files, target / MANIFEST] if (target / MANIFEST).is_file() else files
 
 
 def _blocker(target: Path, name: Path) -> Path | None:

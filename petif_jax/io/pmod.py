@@ -26,6 +26,8 @@ def is_voistat(columns: Sequence[Column]) -> bool:
 
 def parse_voistat(table: Table) -> StoredCurves:
     """A row per region and frame. The `Averaged` column is the curve."""
+    if not table.rows[-1].cells[-1] and table.rows[0].cells[-1]:
+        raise InputError(f"line {table.rows[-1].line} is incomplete; the file is truncated")
     names, averaged, times = table.find(_REGION), table.find("averaged?|mean"), read_times(table)
     if names is None or averaged is None or times is None:
         raise InputError(
@@ -34,8 +36,6 @@ def parse_voistat(table: Table) -> StoredCurves:
     unit = table.columns[averaged].unit or ""
     if not is_activity(unit):
         raise InputError(f"holds no activity curves: the unit of its Averaged column, [{unit}], is unknown")
-    if not table.rows[-1].cells[-1] and table.rows[0].cells[-1]:
-        raise InputError(f"line {table.rows[-1].line} is incomplete; the file is truncated")
     rows = defaultdict(list)
     for position, name in enumerate(table.texts(names)):
         rows[name].append(position)

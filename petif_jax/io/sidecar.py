@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from petif_jax.errors import InputError, naming
+from petif_jax.errors import naming
 from petif_jax.io.header import Header, dose_from_becquerels, injection_by_clock
 from petif_jax.io.limits import damaged_as, read_text, reading
 from petif_jax.io.numerals import is_missing, parse_number
@@ -67,10 +67,14 @@ def header_from(fields: Fields, sidecars: tuple[Path, ...] = ()) -> Header:
     start, duration = _numbers(fields, "FrameTimesStart"), _numbers(fields, "FrameDuration")
     if start is None and duration is not None and duration.size == 1:
         start = np.array([origin])
+    why_no_times = Header.why_no_times
     if start is None or duration is None:
         start = end = None
     elif start.size != duration.size:
-        raise InputError(f"FrameTimesStart lists {start.size} frames and FrameDuration {duration.size}")
+        why_no_times = (
+            f"its sidecar's FrameTimesStart lists {start.size} frames and FrameDuration {duration.size}"
+        )
+        start = end = None
     else:
         if start[0] == 0 < origin:
             notes.append("FrameTimesStart begins before ScanStart, so it is taken to count from ScanStart.")
@@ -90,6 +94,7 @@ def header_from(fields: Fields, sidecars: tuple[Path, ...] = ()) -> Header:
     return Header(
         start=start,
         end=end,
+        why_no_times=why_no_times,
         unit=str(fields["Units"]) if fields.get("Units", UNKNOWN_UNIT) != UNKNOWN_UNIT else None,
         acquisition=Acquisition(
             tracer=None if tracer is None else str(tracer),

@@ -52,7 +52,9 @@ def _entries(table: Table, folder: Path) -> list[StudyEntry]:
     columns = [_with_unit(column) for column in table.columns]
     for key in _ROLES:
         replace(table, columns=columns).find(key)  # refuses a column that stands twice
-    entries, lines, subjects = [], {}, {}
+    entries = []
+    lines: dict[str, int] = {}
+    subjects: dict[str, str] = {}
     for line, cells in table.rows:
         known, groups = {}, {}
         for column, original, cell in zip(columns, table.columns, cells, strict=True):

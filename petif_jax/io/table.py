@@ -1,7 +1,6 @@
 """Finds the header and rows of a table as people save it: CSV, TSV or a workbook."""
 
 import csv
-import io
 import re
 import warnings
 import zipfile
@@ -16,7 +15,7 @@ import numpy as np
 
 from petif_jax.errors import InputError
 from petif_jax.io.limits import MAX_REGIONS, MAX_ROWS, MAX_TEXT_BYTES, check_limit, damaged_as, read_text
-from petif_jax.io.numerals import is_missing, parse_number, separator_meanings
+from petif_jax.io.numerals import is_missing, is_number, parse_number, separator_meanings
 from petif_jax.io.units import is_unit, split_unit
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -91,31 +90,42 @@ def read_table(path: Path, is_header: IsHeader, expected: str) -> Table:
 
 def _from_text(text: str, is_header: IsHeader) -> Table | None:
     check_limit(text.count("\n"), MAX_ROWS, "rows")
+    lines = text.split("\n")
     # The delimiter is the one that splits the header into most columns; spaces are the last resort.
     for delimiters in ("\t;,|", " "):
         headers = [
             (_filled(row), row.line, delimiter, row)
             for delimiter in delimiters
-            if (row := _find_header(_split(text, delimiter), is_header))
+            if (row := _find_header(_split(lines[:_HEADER_WITHIN], delimiter), is_header))
         ]
         if headers:
             *_, delimiter, header = max(headers)
-            return _under(header, _split(text, delimiter), semicolons=delimiter == ";")
+            rows = _split(lines[header.line - 1 :], delimiter, first=header.line, strict=True)
+            return _under(header, rows, semicolons=delimiter == ";")
     return None
 
 
-def _split(text: str, delimiter: str) -> Iterator[Row]:
-    """One row a line, so that a stray quote in a title cannot swallow the table."""
-    lines = io.StringIO(text)
-    for number, line in enumerate(lines, 1):
-        if delimiter == " ":
-            cells = re.findall(r"\S+(?: +[\[(][^\])]{0,40}[\])])?", line)
-        elif '"' in line:
-            with damaged_as("a table"):
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        else:
-            cells = line.split(delimiter)
-        yield Row(number, [_clean(cell) for cell in cells[: _MAX_COLUMNS + 1]])
+def _split(lines: list[str], delimiter: str, *, first: int = 1, strict: bool = False) -> Iterator[Row]:
+    """`strict` refuses a stray quote, which would swallow the rows after it."""
+    if delimiter == " ":
+        for number, line in enumerate(lines, first):
+            yield _row(number, re.findall(r"\S+(?: +[\[(][^\])]{0,40}[\])])?", line))
+        return
+    reader = csv.reader(
+        (f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    number = first
+    try:
+        for cells in reader:
+            yield _row(number, cells)
+            number = first + reader.line_num
+    except csv.Error as error:
+        if strict:
+            raise InputError(f"line {number} has a stray quotation mark or an endless cell") from error
+
+
+def _row(number: int, values: Sequence[object]) -> Row:
+    return Row(number, ["" if value is None else _clean(str(value)) for value in values[: _MAX_COLUMNS + 1]])
 
 
 def _clean(cell: str) -> str:
@@ -137,16 +147,12 @@ def _from_workbook(path: Path, is_header: IsHeader) -> Table | None:
             for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
                 if any(value is not None for value in values):
                     check_limit(number, MAX_ROWS, "rows")
-                    rows.append(Row(number, [_cell_text(value) for value in values[: _MAX_COLUMNS + 1]]))
+                    rows.append(_row(number, values))
             if header := _find_header(iter(rows), is_header):
                 tables[sheet.title] = _under(header, iter(rows))
     if len(tables) > 1:
         raise InputError(f"the sheets {', '.join(map(repr, tables))} each hold a table; keep one in a file")
     return next(iter(tables.values()), None)
-
-
-def _cell_text(value: object) -> str:
-    return "" if value is None else _clean(str(value))
 
 
 def _filled(row: Row) -> int:
@@ -155,7 +161,7 @@ def _filled(row: Row) -> int:
 
 def _columns(titles: Sequence[str]) -> list[Column]:
     first = re.sub(r"^(//|#)\s*", "", titles[0]) if titles else ""
-    return [Column(*split_unit(title[:500])) for title in [first, *titles[1:]]]
+    return [Column(*split_unit(" ".join(title[:500].split()))) for title in [first, *titles[1:]]]
 
 
 def _find_header(rows: Iterator[Row], is_header: IsHeader) -> Row | None:
@@ -172,8 +178,8 @@ def _under(header: Row, rows: Iterator[Row], *, semicolons: bool = False) -> Tab
     check_limit(_filled(header), _MAX_COLUMNS, "columns or more")
     columns = _columns(header.cells)
     body = [row for row in rows if row.line > header.line and any(row.cells) and not _is_remark(row, header)]
-    if body and all(is_unit(cell) or cell[0] + cell[-1] in ("[]", "()") for cell in body[0].cells if cell):
-        units = [cell.strip("[]() ") for cell in body.pop(0).cells] + [""] * len(columns)
+    if body and _holds_units(body[0]):
+        units = [cell.strip("[]()- ") for cell in body.pop(0).cells] + [""] * len(columns)
         columns = [
             Column(name, own or unit or None) for (name, own), unit in zip(columns, units, strict=False)
         ]
@@ -191,3 +197,9 @@ def _is_remark(row: Row, header: Row) -> bool:
     return row.cells[0].startswith(("#", "//")) and (
         row.cells[0][1:2] == " " or _filled(row) < _filled(header)
     )
+
+
+def _holds_units(row: Row) -> bool:
+    cells = [cell for cell in row.cells if not is_missing(cell)]
+    bracketed = any(cell[0] in "[(" and is_unit(cell[1:-1]) for cell in cells)
+    return bool(cells) and not any(map(is_number, cells)) and (bracketed or all(map(is_unit, cells)))

@@ -27,7 +27,7 @@ _ELEMENTS = {
     "I": "iodine",
 }
 _FDG = re.compile(
-    r"(f|fluorine)*(fdg|(deoxy)?fl(u|uo|uoro|ouro)?(de[s]?oxy)?d?glucose)(f|fluorine|injection)*"
+    r"(f|fluorine)*(fdg|(deoxyf?)?fl(u|uo|uoro|ouro)?(de[s]?oxy)?d?glucose)(f|fluorine|injection)*"
 )
 _FLUORINATED = {"fdg", "fdopa", "flt", "fet", "fmiso", "naf", "ftha", "fallypride"}
 _SAYS_NOTHING = {"", "na", "none", "unknown", "other", "f", "fluorine"}

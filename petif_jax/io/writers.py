@@ -5,8 +5,9 @@ import json
 import math
 import os
 from collections.abc import Mapping
+from io import IOBase
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,7 +73,7 @@ def _write_nifti(path: PathLike, array: np.ndarray, affine: np.ndarray) -> None:
     image.set_qform(affine, "aligned")  # ITK-based viewers read the qform
     image.header.set_xyzt_units("mm", "sec")
     with whole_file(path) as partial, open_binary(partial, "wb") as file:
-        image.to_stream(file)
+        image.to_stream(cast(IOBase, file))
 
 
 def _write_sidecar(path: PathLike, scan: Scan) -> None:

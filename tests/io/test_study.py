@@ -1,0 +1,59 @@
+import pytest
+
+from petif_jax.errors import InputError
+from petif_jax.io import parse_glucose, parse_weight, read_scan, read_scan_with, read_study
+
+
+def test_names_stay_text_and_options_keep_their_units(save, tmp_path):
+    rows = [
+        "Scan;Subject;Path;Blood;Weight (kg);glucose [mg/dL];Frames;LV;Age [months];Remark",
+        '001;Rat1;data\\a.csv;b.tsv;0,25;180,1560;t.acqtimes;Cavity;03;"moved;\nrepeated"',
+        "NA;rat1;b.csv;;300 g;n/a;2x30;;;",
+    ]
+    first, second = read_study(save("study.csv", "\n".join(rows)))
+    assert (first.scan, second.scan, second.subject) == ("001", "NA", "Rat1")
+    assert (first.path, first.options["blood"]) == (tmp_path / "data/a.csv", str(tmp_path / "b.tsv"))
+    assert (first.options["frames"], first.options["lv"]) == (str(tmp_path / "t.acqtimes"), "Cavity")
+    assert parse_weight(first.options["weight"]) == 250
+    assert parse_glucose(first.options["glucose"]) == pytest.approx(10)
+    assert second.options == {"weight": "300 g", "frames": "2x30"}
+    assert first.groups == {"Age": "03", "Remark": "moved;\nrepeated"}
+
+
+def test_a_faulty_option_stops_only_its_own_scan(save):
+    save("c.csv", "frame_start,frame_end,LV [kBq/mL]\n0,30,1\n")
+    bad, good = read_study(save("study.csv", "scan,subject,path,dose\na,a,c.csv,lots\nb,b,c.csv,10\n"))
+    assert read_scan_with(good.path, good.options).acquisition.dose == 10
+    with pytest.raises(InputError, match=r"c\.csv: dose: cannot read"):
+        read_scan_with(bad.path, bad.options)
+
+
+@pytest.mark.parametrize(
+    "name", ["../up", "/root", "a\\b", "..", ".", "C:x", "M1", "kinetics.tsv", "", "x" * 300]
+)
+def test_a_name_cannot_leave_the_output_folder_or_collide(save, name):
+    with pytest.raises(InputError, match=r"lines? (2 and )?3"):
+        read_study(save("study.csv", f"scan,subject,path\nm1,m1,a.csv\n{name},m2,b.csv\n"))
+
+
+def test_required_and_repeated_columns(save):
+    with pytest.raises(InputError, match="scan, subject and path"):
+        read_study(save("study.csv", "scan,path\na,a.csv\n"))
+    with pytest.raises(InputError, match="mean the same"):
+        read_study(save("study.csv", "scan,subject,path,weight,weight_kg\na,a,a.csv,25,0.025\n"))
+
+
+def test_a_bids_folder_is_a_study(save, save_nifti, tmp_path):
+    for name in ("sub-1/ses-a/pet/sub-1_ses-a", "sub-1/ses-b/pet/sub-1_ses-b", "sub-2/pet/sub-2_run-1"):
+        save_nifti(f"{name}_pet.nii.gz")
+    save_nifti("derivatives/sub-3/pet/sub-3_pet.nii.gz")
+    blood = save("sub-1/ses-a/pet/sub-1_ses-a_recording-manual_blood.tsv", "")
+    save("sub-2/pet/sub-2_run-2_recording-manual_blood.tsv", "")
+    save("participants.tsv", "participant_id\tstrain\tweight\tspecies\nsub-1\tSHR\t0.3\trattus norvegicus\n")
+    save("participants.json", {"weight": {"Units": "kg"}})
+    first, second, third = read_study(tmp_path)
+    assert [entry.scan for entry in (first, second, third)] == ["sub-1_ses-a", "sub-1_ses-b", "sub-2_run-1"]
+    assert first.subject == second.subject == "sub-1"
+    assert (first.options, third.options) == ({"blood": str(blood), "weight": "0.3 kg"}, {})
+    assert (first.groups["strain"], third.groups["strain"]) == ("SHR", "n/a")
+    assert read_scan(third.path).data.shape == (6, 5, 4, 3)
