@@ -54,11 +54,10 @@ def header_of(dataset: Any, frames: list[Plane]) -> Header:
     drug = _first(dataset, "RadiopharmaceuticalInformationSequence")
     injected = _clock(drug.get("RadiopharmaceuticalStartDateTime") or None)
     injected = injected or _clock("19700101", drug.get("RadiopharmaceuticalStartTime"))
+    is_timed = began and injected % _DAY  # midnight stands for unknown
     # By time of day, because anonymizers shift some dates and not others.
-    injection, notes = injection_by_clock(
-        math.remainder(injected - began, _DAY) if injected and began else None
-    )
-    series = math.remainder(_clock("19700101", dataset.get("SeriesTime")) - began, _DAY)
+    injection, notes = injection_by_clock(math.remainder(injected - began, _DAY) if is_timed else None)
+    series = math.remainder((_clock("19700101", dataset.get("SeriesTime")) or began) - began, _DAY)
     to_injection = dataset.get("DecayCorrection") == "ADMIN"
     # START means the series' time, unless a workstation has since put a later one there.
     reference = (injection or 0.0) if to_injection else series if -3600 < series < 0 else 0.0
@@ -182,8 +181,8 @@ def _flattened(groups: Any) -> dict[str, Any]:
 
 
 def _clock(date: Any, time: Any = "") -> float:
-    """Seconds since 1970 from a date and a time, or both in one; 0 if the time is missing or midnight."""
+    """Seconds since 1970 from a date and a time, or both in one; 0 if the time is missing."""
     from pydicom.valuerep import DT
 
     text = f"{date or ''}{time or ''}".replace(":", "")
-    return DT(text).replace(tzinfo=UTC).timestamp() if text[8:].strip("0.") else 0.0
+    return DT(text).replace(tzinfo=UTC).timestamp() if text[8:].strip() else 0.0

@@ -93,6 +93,10 @@ def test_dicom_is_ordered_by_time_and_position(save_dicom, voxels):
     assert_array_equal(read_scan(folder / "05.dcm").data, scan.data)
 
 
+def test_a_dicom_frame_may_start_at_midnight(save_dicom):
+    assert_array_equal(read_scan(save_dicom(clock=("235950", "000000", "000022"))).frames, FRAMES)
+
+
 def test_dicom_with_one_acquisition_time_is_timed_by_its_reference_times(save_dicom):
     assert_array_equal(read_scan(save_dicom(clock=("235930",) * 3)).frames, FRAMES)
 
