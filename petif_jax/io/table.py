@@ -16,9 +16,10 @@ import numpy as np
 from petif_jax.errors import InputError
 from petif_jax.io.limits import MAX_REGIONS, MAX_ROWS, MAX_TEXT_BYTES, check_limit, damaged_as, read_text
 from petif_jax.io.numerals import is_missing, is_number, parse_number, separator_meanings
-from petif_jax.io.units import is_unit, split_unit
+from petif_jax.io.units import is_unit, plain, split_unit
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_OTHER_UNITS = ("g", "kg", "mbq", "mci", "uci", "mmol/l", "mg/dl", "mm", "ccm", "days", "weeks", "months")
 _HEADER_WITHIN = 200  # rows
 _MAX_COLUMNS = MAX_REGIONS + 10
 
@@ -202,4 +203,5 @@ def _is_remark(row: Row, header: Row) -> bool:
 def _holds_units(row: Row) -> bool:
     cells = [cell for cell in row.cells if not is_missing(cell)]
     bracketed = any(cell[0] in "[(" and is_unit(cell[1:-1]) for cell in cells)
-    return bool(cells) and not any(map(is_number, cells)) and (bracketed or all(map(is_unit, cells)))
+    bare = all(is_unit(cell) or plain(cell) in _OTHER_UNITS for cell in cells)
+    return not any(map(is_number, cells)) and (bracketed or bare)

@@ -20,6 +20,11 @@ def test_names_stay_text_and_options_keep_their_units(save, tmp_path):
     assert first.groups == {"Age": "03", "Remark": "moved;\nrepeated"}
 
 
+def test_units_may_have_a_row_of_their_own(save):
+    (entry,) = read_study(save("study.csv", "scan,subject,path,weight\n-,-,,kg\na,a,a.csv,0.3\n"))
+    assert entry.options == {"weight": "0.3 kg"}
+
+
 def test_a_faulty_option_stops_only_its_own_scan(save):
     save("c.csv", "frame_start,frame_end,LV [kBq/mL]\n0,30,1\n")
     bad, good = read_study(save("study.csv", "scan,subject,path,dose\na,a,c.csv,lots\nb,b,c.csv,10\n"))
