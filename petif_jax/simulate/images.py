@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from petif_jax.frames import Frames
-from petif_jax.imaging.blur import FWHM_PER_SIGMA, along_axes
+from petif_jax.imaging.blur import FWHM_PER_SIGMA, along_axes, centred_axis, gaussian_matrix
 from petif_jax.scan import F18_HALF_LIFE, Acquisition, Image
 from petif_jax.simulate.anatomy import TISSUES, Anatomy, draw_anatomy, tissue_shares
 from petif_jax.simulate.animals import Animal
@@ -53,7 +53,7 @@ def simulate_image(
         fwhm: the blur in mm, else drawn for the animal's scanner.
         tilt: the standard deviation of the body's angle about each axis, in degrees.
         any_orientation: also rolls the animal, and swaps and flips the axes without telling the affine.
-        motion: the typical distance of a frame from the mean position, in mm.
+        motion: the typical distance of a frame from the frames' mean position, in mm.
         noise: scales the standard deviation of the counting noise; 0 gives none.
         wall_scale: scales the thickness of the heart's wall.
     """
@@ -67,7 +67,7 @@ def simulate_image(
     # Tissues are drawn on cells that resolve the heart, however coarse the voxels are.
     split = np.ceil(voxel / (0.85 * anatomy.size) - 1e-6).astype(int)
     cell = voxel / split
-    cells = [_centres(count, size) for count, size in zip(shape * split, cell, strict=True)]
+    cells = [centred_axis(count, size) for count, size in zip(shape * split, cell, strict=True)]
     points = _pose(rng, anatomy, cells, tilt, any_orientation)
     shares = tissue_shares(anatomy, points, cell.mean()).reshape(-1, *shape * split)
 
@@ -76,7 +76,7 @@ def simulate_image(
     smoothing = 0.3 * np.minimum(variance / voxel**2, 1)  # in voxels squared
     sigma = np.sqrt(variance - smoothing * voxel**2 + (voxel**2 - cell**2) / 12)
     filters = [_three_taps(count, amount) for count, amount in zip(shape, smoothing, strict=True)]
-    voxels = [_centres(count, size) for count, size in zip(shape, voxel, strict=True)]
+    voxels = [centred_axis(count, size) for count, size in zip(shape, voxel, strict=True)]
     decays_per_suv = 1e3 * animal.dose / animal.weight * voxel.prod() * frames.duration
     counts_per_suv = decays_per_suv * 0.5 ** (frames.middle / F18_HALF_LIFE) * _COUNTS_PER_DECAY
     counts_per_suv *= rng.lognormal(0, 0.4)
@@ -86,7 +86,7 @@ def simulate_image(
 
     data = np.empty((*np.take(shape, order), frames.start.size), np.float32, order="F")
     for index, shift in enumerate(shifts):
-        blurs = [_gaussian(*axis) for axis in zip(voxels, cells, shift, sigma, strict=True)]
+        blurs = [gaussian_matrix(voxels[axis] - shift[axis], cells[axis], sigma[axis]) for axis in range(3)]
         frame = along_axes(blurs, np.tensordot(activity[index], shares, 1))
         if noise:
             counts = counts_per_suv[index] / noise**2
@@ -100,10 +100,6 @@ def simulate_image(
     labels = np.flip(_main_tissue(shares, split), flipped).transpose(order)
     volume = physiology.injection_duration * 5 * anatomy.size  # a larger volume takes longer to give
     return SimulatedImage(animal, scan, physiology, labels, anatomy.wall_thickness, fwhm, volume)
-
-
-def _centres(count: int, size: float) -> np.ndarray:
-    return (np.arange(count) - (count - 1) / 2) * size
 
 
 def _pose(
@@ -141,15 +137,8 @@ def _draw_motion(rng: np.random.Generator, frames: Frames, motion: float) -> np.
     )
     shifts = np.cumsum(steps, axis=0) + rng.normal(0, 0.25, steps.shape)
     shifts -= shifts.mean(axis=0)
-    return shifts * motion / max(np.median(np.linalg.norm(shifts, axis=1)), 0.6)
-
-
-def _gaussian(voxels: np.ndarray, cells: np.ndarray, shift: float, sigma: float) -> np.ndarray:
-    """The matrix that blurs, shifts and resamples one axis."""
-    exponent = -0.5 * ((voxels[:, None] - cells - shift) / sigma) ** 2
-    weights = np.exp(exponent - exponent.max(axis=1, keepdims=True))
-    weights[weights < 1e-7] = 0  # denormal numbers are slow
-    return weights / weights.sum(axis=1, keepdims=True)
+    shifts *= motion / max(np.median(np.linalg.norm(shifts, axis=1)), 0.6)
+    return shifts - np.average(shifts, axis=0, weights=frames.duration)
 
 
 def _three_taps(count: int, variance: float) -> np.ndarray:

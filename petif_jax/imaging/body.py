@@ -1,0 +1,56 @@
+"""Cores of the liver and the brain. An organ that is not clearly there is left out."""
+
+import numpy as np
+from scipy import ndimage
+
+from petif_jax.imaging.blur import voxel_axes
+from petif_jax.imaging.geometry import Heart
+from petif_jax.imaging.locate import Survey
+from petif_jax.scan import Image
+
+# Lengths are in mm for a 25 g mouse, and grow with the animal.
+_LIVER = (6.5, 15.0)  # from the heart; the kidneys are further
+_BRAIN = (17.0, 33.0)
+_CORE = 2.0  # the radius of a region
+
+
+def organ_masks(image: Image, view: Survey, heart: Heart, peak: int) -> dict[str, np.ndarray]:
+    passed, end = view.frames.end[peak], view.frames.end[-1]
+    bolus, mixed = view.values[peak], view.mean(passed + 40, passed + 240)
+    middle, late = view.mean(passed + 300, passed + 1200), view.mean(end - 900, end)
+    offsets = np.moveaxis(np.indices(mixed.shape), 0, -1) * view.spacing - heart.centre
+    distance = np.linalg.norm(offsets, axis=-1) / view.size
+
+    # The liver is a large organ next to the heart that fills after the bolus and then empties.
+    liver = _fullest(view, mixed, (distance > _LIVER[0]) & (distance < _LIVER[1]))
+    if not (
+        liver and mixed[liver] > max(1.5 * view.tissue_level(mixed), 0.55 * bolus[liver], late[liver] / 0.7)
+    ):
+        return {}
+    masks = {"Liver": _ball(image, liver * view.spacing, _CORE * view.size)}
+
+    # The brain lies on the other side. It holds little blood, and takes up more than the head around it.
+    headwards = offsets @ offsets[liver] < -0.6 * distance * distance[liver] * view.size**2
+    head = headwards & (distance > _BRAIN[0]) & (distance < _BRAIN[1])
+    brain = _fullest(view, middle, head)
+    if (
+        brain
+        and late[brain] > 0.5 * middle[brain]
+        and bolus[brain] < 0.3 * bolus[tuple(np.argwhere(distance == distance.min())[0])]
+    ):
+        around = np.linalg.norm(offsets - offsets[brain], axis=-1) < 8 * view.size
+        if middle[brain] > 1.4 * np.quantile(middle[around], 0.65):
+            masks["Brain"] = _ball(image, brain * view.spacing, _CORE * view.size)
+    return masks
+
+
+def _fullest(view: Survey, volume: np.ndarray, allowed: np.ndarray) -> tuple[int, ...]:
+    """The allowed place whose whole neighbourhood is most active, which a small hot gland is not."""
+    steps = np.maximum(np.rint(1.2 * view.size / view.spacing), 1).astype(int)
+    least = np.where(allowed, ndimage.minimum_filter(volume, 2 * steps + 1, mode="constant"), 0)
+    return tuple(map(int, np.unravel_index(least.argmax(), least.shape))) if least.max() > 0 else ()
+
+
+def _ball(image: Image, centre: np.ndarray, radius: float) -> np.ndarray:
+    x, y, z = np.ix_(*((axis - middle) ** 2 for axis, middle in zip(voxel_axes(image), centre, strict=True)))
+    return x + y + z <= max(radius, image.voxel_size.max()) ** 2

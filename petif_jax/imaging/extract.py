@@ -1,0 +1,194 @@
+"""From a dynamic image to region curves, and to what its geometry says about their mixing."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import NamedTuple
+
+import numpy as np
+
+from petif_jax.errors import InputError, naming
+from petif_jax.imaging.body import organ_masks
+from petif_jax.imaging.geometry import Heart, fit_heart
+from petif_jax.imaging.locate import heart_size, peak_and_fall, survey
+from petif_jax.imaging.mixing import Mixing, draw, mixing
+from petif_jax.imaging.regions import fitted_masks, label_means, moving_mean, threshold_masks
+from petif_jax.imaging.scene import Scene, period_weights
+from petif_jax.imaging.search import find_heart, is_heart, voxel_text
+from petif_jax.organs import find_organs
+from petif_jax.scan import Curves, Image, Scan
+from petif_jax.species import Species
+
+SEGMENTATIONS = ("auto", "thresholds")
+Labels = tuple[np.ndarray, dict[int, str]]  # a number in each voxel, 0 for none, and each number's name
+_NUMBERS = {"LV": 1, "Myocardium": 2, "RV": 3, "Liver": 4, "Brain": 5}
+_COARSEST_VOXEL = 2.0  # mm in a 25 g mouse
+_FWHM = (0.3, 6.0)  # likewise; every scanner is within this
+_STILL = 0.15  # of the blur's FWHM; a smaller drift changes no curve and may be noise
+
+
+class ImageRegions(NamedTuple):
+    curves: Curves
+    labels: np.ndarray
+    names: dict[int, str]
+    mixing: Mixing | None = None  # None where a user's regions hold no heart that could be fitted
+    heart: Heart | None = None
+
+
+def extract_regions(
+    image: Image,
+    species: Species,
+    *,
+    labels: Labels | None = None,
+    chosen: Mapping[str, str] | None = None,
+    fwhm: float | None = None,
+    segmentation: str = "auto",
+    wall_threshold: float | None = None,
+    pool_threshold: float | None = None,
+) -> ImageRegions:
+    """Finds the regions, or takes them from `labels`, among whose names `chosen` picks as in `find_organs`.
+
+    `fwhm` is the scanner's blur in mm, and is estimated if not given. The thresholds are shares of the heart's
+    highest late value; giving one selects the two-threshold method.
+    """
+    thresholds, size = (wall_threshold, pool_threshold), heart_size(image, species)
+    by_thresholds = segmentation == "thresholds" or thresholds != (None, None)
+    with naming(image.source):
+        _check_options(segmentation, thresholds, fwhm, size)
+        if labels and by_thresholds:
+            raise InputError("give either labels or the two-threshold method, not both")
+        known = _known_voxels(image)
+        if labels:
+            return _from_labels(image, known, labels, chosen, size, fwhm)
+        return _segmented(image, known, size, fwhm, thresholds if by_thresholds else None)
+
+
+def _segmented(
+    image: Image,
+    known: np.ndarray,
+    size: float,
+    fwhm: float | None,
+    thresholds: tuple[float | None, float | None] | None,
+) -> ImageRegions:
+    if image.voxel_size.max() > _COARSEST_VOXEL * size:
+        raise InputError(
+            f"voxels of {voxel_text(image)} are too coarse to find this species' heart; check the species, "
+            "and that the header's voxel size has not been scaled up"
+        )
+    view = survey(image, size)
+    heart, peak = find_heart(image, view, fwhm)
+    drawing = draw(image, heart)
+    if thresholds:
+        near_heart, wall, pool = threshold_masks(image, drawing, heart, known[drawing.box], *thresholds)
+        notes = [f"The wall is above {wall:.2f} of the heart's late maximum, and the pool below {pool:.2f}."]
+    else:
+        near_heart = fitted_masks(drawing, heart, known[drawing.box])
+        notes = ["The regions were found automatically; check them in the figure."]
+
+    labels = np.zeros(known.shape, np.uint8)
+    for name, mask in organ_masks(image, view, heart, peak).items():
+        labels[mask & known] = _NUMBERS[name]
+    for name, mask in near_heart.items():
+        labels[drawing.box][mask] = _NUMBERS[name]
+    names = {number: name for name, number in _NUMBERS.items() if np.any(labels == number)}
+    pool_mask, wall_mask = labels == _NUMBERS["LV"], labels == _NUMBERS["Myocardium"]
+    if not (pool_mask.any() and wall_mask.any()):
+        raise InputError("the heart's voxels hold no numbers in some frames")
+    values = label_means(image, labels, list(names))
+    if _drift(heart, image) > _STILL * heart.fwhm:
+        for row, number in enumerate(names):
+            if names[number] in near_heart:
+                values[row] = moving_mean(image, labels == number, heart.shifts)
+        notes.append(
+            f"The heart moved by {_drift(heart, image):.1f} mm. Its regions follow it; the maps do not."
+        )
+    notes += _geometry_notes(heart, fwhm)
+    curves = _curves(image, names, values, notes + _missing_notes(known))
+    return ImageRegions(curves, labels, names, mixing(image, heart, pool_mask, wall_mask), heart)
+
+
+def _from_labels(
+    image: Image,
+    known: np.ndarray,
+    given: Labels,
+    chosen: Mapping[str, str] | None,
+    size: float,
+    fwhm: float | None,
+) -> ImageRegions:
+    labels, names = np.where(known, given[0], 0), given[1]
+    present = np.unique(labels)
+    if empty := [name for number, name in names.items() if number not in present]:
+        raise InputError(f"the region {empty[0]!r} has no voxel that holds a number in every frame")
+    values, notes = label_means(image, labels, list(names)), _missing_notes(known)
+    rows = find_organs(list(names.values()), chosen)
+    if "lv" not in rows or "myocardium" not in rows:
+        return ImageRegions(_curves(image, names, values, notes), labels, names)
+
+    pool, wall = (labels == list(names)[rows[organ]] for organ in ("lv", "myocardium"))
+    curve, centre = values[rows["lv"]], np.argwhere(pool).mean(axis=0) * image.voxel_size
+    periods = period_weights(image.frames, curve, peak_and_fall(image.frames, curve)[0])
+    heart = fit_heart(Scene(image, periods, fwhm, centre, size), centred=True)
+    mixed = mixing(image, heart, pool, wall, followed=False) if is_heart(heart, size) else None
+    if mixed is None or mixed.mean["r_b"] < 0.3 or mixed.mean["r_m"] < 0.12:
+        notes.append(
+            "No ventricle could be fitted to the LV and myocardial labels, so check them. Recovery and spill-over "
+            "rest on typical values, and the corrected Ki still follows the wall's thickness."
+        )
+        return ImageRegions(_curves(image, names, values, notes), labels, names)
+    if _drift(heart, image) > 2 * _STILL * heart.fwhm:
+        notes.append(f"The heart moved by {_drift(heart, image):.1f} mm, and the labels do not follow it.")
+    return ImageRegions(
+        _curves(image, names, values, notes + _geometry_notes(heart, fwhm)), labels, names, mixed, heart
+    )
+
+
+def _check_options(
+    segmentation: str, thresholds: tuple[float | None, ...], fwhm: float | None, size: float
+) -> None:
+    if segmentation not in SEGMENTATIONS:
+        raise InputError(f"unknown segmentation {segmentation!r}; choose one of {', '.join(SEGMENTATIONS)}")
+    if not all(threshold is None or 0 < threshold <= 1 for threshold in thresholds):
+        raise InputError("a threshold is a share of the heart's highest late value, above 0 and up to 1")
+    if fwhm is not None and not _FWHM[0] <= fwhm <= _FWHM[1] * size:
+        raise InputError(f"a blur of {fwhm:g} mm is outside {_FWHM[0]:g} to {_FWHM[1] * size:.0f} mm")
+
+
+def _known_voxels(image: Image) -> np.ndarray:
+    """The voxels that hold a number in every frame."""
+    known = np.ones_like(image.data[..., 0], bool)
+    for index, frame in enumerate(np.moveaxis(image.data, -1, 0)):
+        finite = np.isfinite(frame)
+        if not finite.any():
+            raise InputError(f"frame {index + 1} holds no numbers")
+        known &= finite
+    return known
+
+
+def _drift(heart: Heart, image: Image) -> float:
+    """How far apart the heart's mean positions in four stretches of the scan are, in mm."""
+    stage = np.searchsorted((180, 900, 1800), image.frames.middle)
+    positions = np.array([heart.shifts[stage == index].mean(axis=0) for index in np.unique(stage)])
+    return float(np.linalg.norm(positions[:, None] - positions, axis=-1).max())
+
+
+def _geometry_notes(heart: Heart, fwhm: float | None) -> list[str]:
+    source = (
+        f"the scanner's is given as {fwhm:g} mm"
+        if fwhm
+        else "estimated from the heart, as --fwhm is not given"
+    )
+    return [
+        f"Averaged over the beat, the cavity is {2 * heart.radius:.1f} mm across and the wall "
+        f"{heart.wall_thickness:.2f} mm thick, under a blur of {heart.fwhm:.1f} mm with motion ({source})."
+    ]
+
+
+def _missing_notes(known: np.ndarray) -> list[str]:
+    missing = known.size - np.count_nonzero(known)
+    return (
+        [f"Voxels that lack a number in some frame are in no region: {missing} of them."] if missing else []
+    )
+
+
+def _curves(image: Image, names: dict[int, str], values: np.ndarray, notes: list[str]) -> Curves:
+    shared = {field.name: getattr(image, field.name) for field in fields(Scan)}
+    return Curves(**shared | {"notes": (*image.notes, *notes)}, regions=tuple(names.values()), values=values)

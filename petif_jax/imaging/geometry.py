@@ -1,0 +1,123 @@
+"""Fits the heart model around a place in the image: from many poses, and following its motion."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from petif_jax.imaging import heart_model as model
+from petif_jax.imaging.blur import FWHM_PER_SIGMA
+from petif_jax.imaging.heart_model import CELLS, GRID, Box, Shape
+from petif_jax.imaging.motion import follow
+from petif_jax.imaging.poses import search_poses, turned_poses
+from petif_jax.imaging.scene import Scene
+from petif_jax.kinetics.batches import in_threads
+
+
+class Heart(NamedTuple):
+    origin: np.ndarray  # mm; the shape's positions are from here
+    size: float  # mm in the image for each unit of the shape's lengths
+    vector: np.ndarray  # see `Shape`
+    covariance: np.ndarray
+    start_axes: np.ndarray
+    axes: np.ndarray  # rows: apex to base, towards the right ventricle, and the third
+    activity: np.ndarray  # (PARTS and then the surroundings, periods)
+    shifts: np.ndarray  # (frames, 3): mm from its mean position
+
+    @property
+    def shape(self) -> Shape:
+        return model.as_shape(self.vector)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return self.origin + self.size * np.asarray(self.shape.centre)
+
+    @property
+    def radius(self) -> float:
+        """Of the cavity, in mm."""
+        return float(self.size * np.exp(self.shape.log_radius))
+
+    @property
+    def wall_thickness(self) -> float:
+        """In mm, averaged over the beat."""
+        return float(self.radius * np.exp(self.shape.log_wall))
+
+    @property
+    def half_length(self) -> float:
+        """From the centre to the apex's outer surface, in mm."""
+        return float(self.radius * np.exp(self.shape.log_length) + self.wall_thickness)
+
+    @property
+    def fwhm(self) -> float:
+        """The blur of scanner and motion together, in mm."""
+        return float(FWHM_PER_SIGMA * self.size * np.exp(self.shape.log_blur))
+
+
+class _Trial(NamedTuple):
+    box: Box
+    vector: np.ndarray
+    cost: float = np.inf
+
+
+def fit_heart(scene: Scene, *, centred: bool = False) -> Heart:
+    """The left ventricle within a few radii of the scene's origin, or about there if it is `centred`."""
+    trials = [_Trial(box, box.expected) for box in search_poses(scene.box(), centred=centred)]
+    rough = _best(_best(trials, steps=4, kept=4), steps=9)[0]
+    scene, trials = _closer(_followed(scene, rough), rough)
+    best = _best(_best(trials, steps=5, kept=2), steps=10)[0]
+    scene = _followed(scene, best)
+    best = _improved(best._replace(box=best.box._replace(values=scene.box().values)), steps=15)
+    return _heart(_followed(scene, best), best)
+
+
+def _closer(scene: Scene, trial: _Trial) -> tuple[Scene, list[_Trial]]:
+    """A scene that is cut to the ventricle of `trial`, in units nearer its size, and trials for it."""
+    heart = _heart(scene, trial)
+    old = heart.shape
+    scale = float(np.exp(0.5 * (Shape().log_radius - old.log_radius)))  # of a length, from old to new units
+    size, outer = scene.size / scale, heart.radius + heart.wall_thickness
+    half_axes = np.array([heart.half_length, outer, outer]) + 1.2 * heart.fwhm
+    cell = half_axes[0] / (GRID / 2 - 1)
+    level = np.linalg.norm(heart.axes @ CELLS * cell / half_axes[:, None], axis=0)
+    window = np.clip((1.15 - level) / 0.3, 0, 1)
+    scene = scene._replace(
+        origin=heart.centre, size=size, cell=cell / size, shifts=heart.shifts, window=window
+    )
+
+    box, liver = scene.box(), old.liver_centre - old.centre
+    expected = model.as_shape(box.expected)._replace(
+        liver_centre=liver * (scale + (1 - scale) * model.LIVER_RADIUS / np.linalg.norm(liver)),
+        vein_end=scale * (old.vein_end - old.centre),
+        vein_direction=old.vein_direction,
+    )
+    start = expected._replace(
+        log_radius=old.log_radius + np.log(scale),
+        log_length=old.log_length,
+        log_wall=old.log_wall,
+        log_blur=old.log_blur + np.log(scale),
+    )
+    poses = turned_poses(box._replace(expected=expected.vector()), heart.axes, outer / size)
+    return scene, [_Trial(pose, start.vector()) for pose in poses]
+
+
+def _improved(trial: _Trial, steps: int) -> _Trial:
+    fit = jax.device_get(model.fit_shape(trial.box, trial.vector, steps))
+    return _Trial(trial.box, fit.parameters, float(fit.cost))
+
+
+def _best(trials: list[_Trial], *, steps: int, kept: int = 1) -> list[_Trial]:
+    improve = partial(_improved, steps=steps)
+    improved = [improve(trials[0]), *in_threads(improve, trials[1:])]  # the first call compiles
+    return sorted(improved, key=lambda trial: trial.cost)[:kept]
+
+
+def _followed(scene: Scene, trial: _Trial) -> Scene:
+    return follow(scene, np.asarray(model.explain(trial.box, trial.vector).basis), trial.box.weights)
+
+
+def _heart(scene: Scene, trial: _Trial) -> Heart:
+    activity, covariance, axes, _ = jax.device_get(model.explain(trial.box, trial.vector))
+    mean = np.average(scene.shifts, axis=0, weights=scene.image.frames.duration)
+    origin, shifts = scene.origin + mean, scene.shifts - mean
+    return Heart(origin, scene.size, trial.vector, covariance, trial.box.axes, axes, activity, shifts)

@@ -1,0 +1,208 @@
+"""A heart as a few ellipsoids under a Gaussian blur, and how well it explains a dynamic image.
+
+Only the shape has parameters. Each part's activity in each period is solved for by linear regression.
+Lengths are in mm for a 25 g mouse; the caller scales them.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from petif_jax.imaging.blur import centred_axis, gaussian_matrix
+from petif_jax.kinetics.sampled import product
+from petif_jax.kinetics.solver import Solution, least_squares
+
+GRID = 20  # cells along each side of the box around the heart
+PARTS = ("cavity", "wall", "rv", "rv_wall", "atrium", "liver", "vein")
+PEAK, MIXED, LATE = 1, 4, 6  # periods: of the bolus, of one to four minutes later, and the last
+EDGE = 0.4  # the blur, in cells, of an ellipsoid's own edge, which keeps the model smooth
+LIVER_RADIUS = 9.0
+_VEIN_RADIUS = 0.9
+CELLS = np.array(np.meshgrid(*[centred_axis(GRID)] * 3, indexing="ij"), np.float32).reshape(3, -1)
+BALL = np.flatnonzero(np.linalg.norm(CELLS, axis=0) < GRID / 2 - 0.5)  # the cells that are compared
+EVIDENCE = 150.0  # independent samples that the box is worth, given that no heart is an ellipsoid
+_FLOOR = 0.01  # no period is trusted to less than this share of its activity
+
+
+class Shape(NamedTuple):
+    """The left ventricle's axes are: apex to base, towards the right ventricle, and the third."""
+
+    centre: Any = (0.0, 0.0, 0.0)
+    turn: Any = (0.0, 0.0, 0.0)  # radians, from the axes that the fit starts with
+    log_radius: Any = np.log(1.55)  # of the cavity, averaged over the beat
+    log_length: Any = np.log(2.1)  # over the radius
+    flattening: Any = 0.0
+    log_wall: Any = np.log(0.6)  # thickness over the radius
+    log_apex: Any = np.log(0.85)  # the wall's thickness there over that at the side
+    base: Any = 0.7  # where the wall ends, as a share of its outer length
+    rv_centre: Any = (0.3, 1.6, 0.0)  # in radii
+    rv_log_axes: Any = tuple(np.log([1.9, 1.1, 1.3]))  # in radii
+    liver_centre: Any = (0.0, 0.0, 0.0)  # of a large ball, along the image's axes
+    vein_end: Any = (0.0, 0.0, 0.0)  # a straight tube that brings the bolus, on the same axes
+    vein_direction: Any = (1.0, 0.0, 0.0)
+    log_blur: Any = np.log(0.65)  # the standard deviation, from scanner and motion together
+
+    def vector(self) -> np.ndarray:
+        return np.hstack(self).astype(np.float32)
+
+
+SPREAD = Shape(
+    (1.3,) * 3,
+    (1,) * 3,
+    0.22,
+    0.25,
+    0.08,
+    0.25,
+    0.2,
+    0.3,
+    (0.4,) * 3,
+    (0.25,) * 3,
+    (3,) * 3,
+    (3,) * 3,
+    (0.5,) * 3,
+    0.3,
+)
+
+
+class Box(NamedTuple):
+    """The image around the heart, and what is expected of the shape."""
+
+    values: np.ndarray  # (periods, GRID**3), each period scaled to about one
+    weights: np.ndarray  # (GRID**3,)
+    cell: np.ndarray
+    added_variance: np.ndarray  # (3,), the blur from voxels and from resampling
+    axes: np.ndarray  # rows
+    expected: np.ndarray  # as `Shape.vector`
+    spread: np.ndarray
+
+
+class Explained(NamedTuple):
+    activity: Array  # (PARTS and then the surroundings, periods)
+    covariance: Array  # of the shape's vector
+    axes: Array
+    basis: Array  # (PARTS and then the surroundings, GRID**3), blurred
+
+
+def as_shape(vector: Array | np.ndarray) -> Shape:
+    ends = np.cumsum([np.size(field) for field in Shape()])
+    parts = zip(ends, Shape(), strict=True)
+    return Shape(*(vector[end - 3 : end] if np.size(field) == 3 else vector[end - 1] for end, field in parts))
+
+
+def turned(axes: ArrayLike, turn: ArrayLike) -> Array:
+    """The rows of `axes`, rotated about themselves by Cayley's formula."""
+    half = jnp.asarray(turn) / 2
+    cross = jnp.cross(half, jnp.eye(3))
+    return product(jnp.eye(3) + 2 * (cross + product(cross, cross)) / (1 + jnp.sum(half**2)), axes)
+
+
+def shares(shape: Shape, axes: ArrayLike, points: ArrayLike, edge: ArrayLike) -> Array:
+    """How much of each of `points`, shape (3, n), is in each of `PARTS`. Edges are blurred by `edge`."""
+
+    def inside(depth: Array) -> Array:
+        return 0.5 + 0.5 * jax.lax.erf(depth / (2**0.5 * edge))
+
+    def ellipsoid(centre: Array, half_axes: Array) -> Array:
+        scaled = [((local[i] - centre[i]) / half_axes[i]) ** 2 + 1e-6 for i in range(3)]
+        level = jnp.sqrt(sum(scaled))
+        return (1 - level) * level * jax.lax.rsqrt(sum(scaled[i] / half_axes[i] ** 2 for i in range(3)))
+
+    local = product(turned(axes, shape.turn), points - jnp.asarray(shape.centre)[:, None])
+    radius, along = jnp.exp(shape.log_radius), jnp.array([1.0, 0, 0])
+    inner = radius * jnp.exp(jnp.array([shape.log_length, shape.flattening, -shape.flattening]))
+    thickness = radius * jnp.exp(shape.log_wall)
+    outer = inner + thickness * jnp.exp(along * shape.log_apex)
+    base = shape.base * outer[0]
+    cavity = inside(ellipsoid(0 * along, inner))
+    wall = jnp.maximum(inside(ellipsoid(0 * along, outer)) - cavity, 0) * inside(base - local[0])
+    outside = 1 - cavity - wall
+    rv_depth = ellipsoid(radius * shape.rv_centre, radius * jnp.exp(shape.rv_log_axes))
+    rv, whole_rv = inside(rv_depth), inside(rv_depth + 0.35 * thickness)
+    atrium = inside(ellipsoid(along * (base + 0.7 * radius), radius * jnp.ones(3)))
+    liver = inside(LIVER_RADIUS - jnp.sqrt(jnp.sum((points - shape.liver_centre[:, None]) ** 2, 0) + 1e-6))
+    from_end, direction = points - shape.vein_end[:, None], shape.vein_direction[:, None]
+    upstream = jnp.maximum(jnp.sum(from_end * direction, 0), 0) / jnp.sum(direction**2)
+    vein = inside(_VEIN_RADIUS - jnp.sqrt(jnp.sum((from_end - upstream * direction) ** 2, 0) + 1e-6))
+    beside = (rv, whole_rv - rv, *((1 - whole_rv) * part for part in (atrium, liver, vein)))
+    return jnp.stack([cavity, wall, *(outside * part for part in beside)])
+
+
+@jax.jit
+def fit_shape(box: Box, start: Array, max_steps: int) -> Solution:
+    lower, upper = box.expected - 3.5 * box.spread, box.expected + 3.5 * box.spread
+    return least_squares(
+        _linearized, start, box, lower=lower, upper=upper, tolerance=3e-5, max_steps=max_steps
+    )
+
+
+@jax.jit
+def explain(box: Box, vector: Array) -> Explained:
+    _, slopes = _linearized(vector, box)
+    covariance = jnp.linalg.inv(product(slopes, slopes.T))
+    axes = turned(box.axes, as_shape(vector).turn)
+    return Explained(_regress(vector, box)[0], covariance, axes, _basis(vector, box, slice(None)))
+
+
+def _basis(vector: Array, box: Box, cells: np.ndarray | slice) -> Array:
+    """The blurred parts, and then smooth trends for whatever else surrounds the heart."""
+    shape, line = as_shape(vector), jnp.asarray(centred_axis(GRID))
+    parts = shares(shape, box.axes, CELLS * box.cell, EDGE * box.cell).reshape(-1, GRID, GRID, GRID)
+    sigma = jnp.sqrt((jnp.exp(2 * shape.log_blur) + box.added_variance) / box.cell**2 - EDGE**2)
+    for axis in range(3):  # each product moves its axis to the end
+        parts = jnp.tensordot(parts, gaussian_matrix(line, line, sigma[axis]), (1, 1), precision="highest")
+    parts, position = parts.reshape(len(PARTS), -1)[:, cells], CELLS[:, cells] / (GRID / 2)
+    first, second = np.triu_indices(3)
+    trends = np.concatenate([np.ones_like(position[:1]), position, position[first] * position[second]])
+    return jnp.concatenate([parts, (1 - parts.sum(0)) * trends])
+
+
+def _regress(vector: Array, box: Box) -> tuple[Array, Array]:
+    """The activity of each row of the basis in each period, and the misfit that is left."""
+    basis, values = _basis(vector, box, BALL) * box.weights[BALL], (box.values * box.weights)[:, BALL]
+    gram = product(basis, basis.T) + 0.01 * jnp.eye(len(basis))  # one part may be hidden by another
+    activity = jnp.linalg.solve(gram, product(basis, values.T))
+    return activity, product(activity.T, basis) - values
+
+
+def _implausibility(activity: Array) -> Array:
+    """How far cavity and wall are from behaving as blood and muscle, in standard deviations."""
+    cavity, wall, rv = activity[:3]
+    blood = jnp.abs(cavity) + 0.01
+    in_bolus, after_mixing = wall[PEAK] / blood[PEAK], wall[MIXED] / blood[MIXED]
+    sampled = jnp.abs(jnp.sign(wall[MIXED]))  # a period may have no frame
+    excess = [
+        1.8 - cavity[PEAK],
+        -in_bolus,
+        in_bolus - 0.8,
+        (0.4 - after_mixing) * sampled,
+        -0.2 * rv[PEAK] / blood[PEAK],
+    ]
+    return jnp.append(jnp.maximum(jnp.array(excess), 0) / 0.03, (in_bolus - 0.27) / 0.12)
+
+
+def _linearized(vector: Array, box: Box) -> tuple[Array, Array]:
+    """Residuals whose cost is the log determinant of the misfit's covariance over periods, plus the priors.
+
+    That covariance is unknown: it holds the noise, and organs that the model lacks. Its determinant gives
+    little weight to whichever mixtures of periods show those most (Box and Draper's criterion).
+    """
+
+    def evaluate(vector: Array) -> tuple[Array, Array]:
+        activity, misfit = _regress(vector, box)
+        priors = jnp.append((vector - box.expected) / box.spread, _implausibility(activity))
+        return misfit / (_FLOOR * jnp.linalg.norm(box.weights)), priors
+
+    (misfit, priors), slope = jax.linearize(evaluate, vector)
+    misfit_slopes, prior_slopes = jax.vmap(slope)(jnp.eye(vector.size))
+    root = jnp.linalg.cholesky(product(misfit, misfit.T) + jnp.eye(len(misfit)))
+    whiten = jnp.linalg.inv(root) * EVIDENCE**0.5
+    misfit, misfit_slopes = product(whiten, misfit), product(whiten, misfit_slopes)
+    # The whitened misfit has the determinant's gradient, and one more residual gives it its value.
+    rest = EVIDENCE * (2 * jnp.log(jnp.diag(root)).sum() + len(misfit)) - jnp.sum(misfit**2)
+    residuals = [misfit.ravel(), priors, jnp.sqrt(rest)[None]]
+    slopes = [misfit_slopes.reshape(vector.size, -1), prior_slopes, jnp.zeros((vector.size, 1))]
+    return jnp.concatenate(residuals), jnp.concatenate(slopes, 1)

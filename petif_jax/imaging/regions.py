@@ -1,0 +1,89 @@
+"""Masks for the heart's regions, from its fitted shape or from two thresholds, and their mean curves."""
+
+import numpy as np
+from scipy import ndimage
+
+from petif_jax.errors import InputError
+from petif_jax.imaging.geometry import Heart
+from petif_jax.imaging.heart_model import PEAK
+from petif_jax.imaging.locate import window
+from petif_jax.imaging.mixing import Drawing
+from petif_jax.scan import Image
+
+_POOL_CORE = 0.4  # the share of a cavity that is taken: its rim is mostly wall
+_WALL_CORE = 0.85
+_FEWEST_VOXELS = 3
+_LATE = 900  # seconds at the scan's end that make the late image
+
+
+def fitted_masks(drawing: Drawing, heart: Heart, known: np.ndarray) -> dict[str, np.ndarray]:
+    """The cores of the cavity, the wall and, if it holds blood, the right ventricle, in the drawing's box."""
+    (cavity, wall, rv), volumes = drawing.blurred[:3], drawing.sharp.sum(axis=(1, 2, 3))
+    masks = {"LV": _highest(cavity - wall, known, _POOL_CORE * volumes[0])}
+    masks["Myocardium"] = _highest(drawing.sharp[1], known & ~masks["LV"], _WALL_CORE * volumes[1])
+    if heart.activity[2, PEAK] > 0.6 * heart.activity[0, PEAK] and volumes[2] > 0.2 * volumes[0]:
+        masks["RV"] = _highest(
+            rv - wall, known & ~masks["LV"] & ~masks["Myocardium"], _POOL_CORE * volumes[2]
+        )
+    return masks
+
+
+def threshold_masks(
+    image: Image, drawing: Drawing, heart: Heart, known: np.ndarray, wall: float | None, pool: float | None
+) -> tuple[dict[str, np.ndarray], float, float]:
+    """The two-threshold method, and the thresholds used, as shares of the heart's highest late value.
+
+    The wall is above the first. The pool is below the second, and is enclosed by the wall in its slice.
+    With no first threshold, the one that encloses most is taken; the second defaults to the first.
+    """
+    late = image.data[drawing.box] @ window(image.frames, image.frames.end[-1] - _LATE, np.inf)
+    around = known & (drawing.blurred[:2].sum(axis=0) > 0.1)
+    late = np.where(around, late, 0) / late[around].max()
+    # Slices are taken along the image's axis that is nearest to the ventricle's own.
+    in_slice = np.expand_dims(ndimage.generate_binary_structure(2, 1), int(np.abs(heart.axes[0]).argmax()))
+
+    def enclosed(level: float) -> np.ndarray:
+        return (
+            ndimage.binary_fill_holes(late > level, in_slice) & (late <= min(level, pool or level)) & around
+        )
+
+    wall = wall or float(max(np.arange(0.3, 0.96, 0.025), key=lambda level: enclosed(level).sum()))
+    masks = {"LV": enclosed(wall), "Myocardium": late > wall}
+    if masks["LV"].sum() < _FEWEST_VOXELS:
+        raise InputError(
+            f"a wall above {wall:.2f} of the heart's late maximum encloses no blood pool below {pool or wall:.2f}; "
+            "a cold wall never does, so use --segmentation=auto"
+        )
+    return masks, wall, pool or wall
+
+
+def label_means(image: Image, labels: np.ndarray, numbers: list[int]) -> np.ndarray:
+    """(numbers, frames)"""
+    inside = np.nonzero(labels)
+    frames = np.moveaxis(image.data, -1, 0)
+    return np.transpose([ndimage.mean(frame[inside], labels[inside], numbers) for frame in frames])
+
+
+def moving_mean(image: Image, mask: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """The mean in each frame of a region that is moved by the frame's row of `shifts` [mm]."""
+    steps = shifts / image.voxel_size
+    margin = int(np.abs(steps).max()) + 4
+    (tight,) = ndimage.find_objects(mask.view(np.uint8))
+    box = tuple(slice(max(part.start - margin, 0), part.stop + margin) for part in tight)
+    known = np.isfinite(image.data[box]).all(axis=-1)
+    means = []
+    for frame, step in zip(np.moveaxis(image.data[box], -1, 0), steps, strict=True):
+        weights = ndimage.shift(mask[box].astype(float), step, mode="grid-constant")[
+            known
+        ]  # cubic adds no blur
+        means.append(np.average(frame[known], weights=weights))
+    return np.array(means)
+
+
+def _highest(score: np.ndarray, allowed: np.ndarray, count: float) -> np.ndarray:
+    """The `count` allowed voxels with the highest score."""
+    mask = np.zeros(score.shape, bool)
+    mask.flat[
+        np.argsort(np.where(allowed, -score, np.inf), axis=None)[: max(round(count), _FEWEST_VOXELS)]
+    ] = True
+    return mask & allowed
