@@ -71,12 +71,10 @@ def _locate(image: Image, cell: float) -> tuple[np.ndarray, np.ndarray]:
     if not total.any():
         raise InputError("the image holds no activity")
     frames, arrival = image.frames, np.argmax(total > total.max() / 4)
-    early = (frames.start >= frames.start[arrival]) & (frames.start < frames.start[arrival] + 90)
+    early = (frames.middle >= frames.middle[arrival]) & (frames.middle < frames.middle[arrival] + 90)
     volume = np.tensordot(frames.duration * early, coarse, 1)
     # The cap keeps an injection site or a line from drawing the centre to itself.
-    volume = np.minimum(
-        volume, np.quantile(volume[volume > volume.mean()], 0.98) if np.ptp(volume) else np.inf
-    )
+    volume = np.minimum(volume, np.quantile(volume, 0.85, weights=volume, method="inverted_cdf"))
     positions = np.array(np.meshgrid(*axes, indexing="ij")).reshape(3, -1)
     centre = np.average(positions, axis=1, weights=volume.ravel() ** 2)
     return centre, np.sqrt(np.diag(np.cov(positions, aweights=volume.ravel())))

@@ -18,7 +18,7 @@ class SpatialExtractor(nnx.Module):
 
     def __init__(self, pools: int, *, rngs: nnx.Rngs) -> None:
         self.blocks = blocks((8, 8, 16, 16, 32), pools, residual=True, rngs=rngs)
-        self.cuboid = nnx.Param(_near_mean(rngs, (*SMALLEST_GRID, 32, 32)))
+        self.cuboid = nnx.Param(_near_mean(rngs, (*SMALLEST_GRID, 32, 32), spread=1.0))
 
     def __call__(self, images: Array) -> Array:
         return each_frame(self._extract, images)
@@ -36,7 +36,7 @@ class TemporalExtractor(nnx.Module):
 
     def __init__(self, *, rngs: nnx.Rngs) -> None:
         shapes = [(3, *widths) for widths in pairwise((32, 16, 8, 4, 1))]
-        self.kernels = nnx.List([nnx.Param(_near_mean(rngs, shape)) for shape in shapes])
+        self.kernels = nnx.List([nnx.Param(_near_mean(rngs, shape, spread=0.3)) for shape in shapes])
 
     def __call__(self, features: Array, present: Array) -> Array:
         taps = jnp.arange(present.shape[1])[:, None] + jnp.arange(-1, 2)
@@ -58,11 +58,11 @@ class FCDLIF(nnx.Module):
         return self.temporal(self.spatial(inputs.values), inputs.present)
 
 
-def _near_mean(rngs: nnx.Rngs, shape: tuple[int, ...]) -> Array:
+def _near_mean(rngs: nnx.Rngs, shape: tuple[int, ...], *, spread: float) -> Array:
     """Random weights that sum to one for each output.
 
     A common level then passes with a positive sign, so no ReLU starts dead and no ELU saturated.
     """
     noise = initializers.lecun_normal()(rngs.params(), shape)
     noise -= noise.mean(tuple(range(len(shape) - 1)))
-    return noise + mean_weights(rngs.params(), shape)
+    return spread * noise + mean_weights(rngs.params(), shape)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.extend
 import numpy as np
+from jax._src.distributed import global_state as cluster
 
 _HOST_BUDGET = 2**28  # bytes; a CPU gains nothing from a second copy of a large data set
 
@@ -76,5 +77,6 @@ def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> 
     # Folds never exchange anything. Apart again, a host that fails or ends early stops no other,
     # and Orbax writes on every host and not on the first alone.
     jax.distributed.shutdown()
+    cluster.process_id, cluster.num_processes = 0, 1  # shutdown leaves these, and has no public reset
     jax.extend.backend.clear_backends()
     return place

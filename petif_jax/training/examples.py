@@ -12,7 +12,9 @@ from petif_jax.frames import Frames
 from petif_jax.io import read_blood, read_scan_with, read_study
 from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.kinetics.sampled import through_frames
-from petif_jax.scan import Blood, Scan
+from petif_jax.mcif import fit_mcif
+from petif_jax.organs import ORGANS
+from petif_jax.scan import Blood, Curves, Scan
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.curves import simulate_curves
 from petif_jax.simulate.images import simulate_image
@@ -71,7 +73,13 @@ def simulated_examples(
 
 
 def fitted_blood(scan: Scan, species: str, options: Mapping[str, str]) -> np.ndarray:
-    raise InputError("TODO")
+    if not isinstance(scan, Curves):
+        raise InputError("has no blood file; an image needs one in the study's blood column")
+    if species == "human":
+        raise InputError("has no blood file, and an MCIF can be fitted only for a mouse or a rat")
+    samples = read_blood(options["samples"], scan) if "samples" in options else None
+    organs = {organ: options[organ] for organ in ORGANS if organ in options}
+    return np.asarray(fit_mcif(scan, species, samples=samples, organs=organs).whole_blood, float)
 
 
 def blood_on_frames(blood: Blood, scan: Scan, species: str) -> np.ndarray:

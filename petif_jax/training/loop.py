@@ -16,7 +16,7 @@ from petif_jax.training.folds import Split
 from petif_jax.training.model import Weights
 from petif_jax.training.progress import Progress, is_finished, load_progress, save_progress
 from petif_jax.training.stepper import Stepper, in_lines
-from petif_jax.training.steps import State, trainable
+from petif_jax.training.steps import fresh_state
 
 
 class Job(NamedTuple):
@@ -110,8 +110,7 @@ def _begin(dataset: Dataset, job: Job) -> Progress:
     weights = job.start or network.initial_weights(
         jax.random.key(np.random.default_rng(job.seed).integers(2**31))
     )
-    moments = network.model.optimizer(network.config).init(trainable(network, weights))
-    fresh = Progress(State(weights, jax.device_get(moments)), weights, np.zeros((0, 2)))
+    fresh = Progress(fresh_state(network, weights), weights, np.zeros((0, 2)))
     return (load_progress(job.directory, fresh) if job.directory else None) or fresh
 
 

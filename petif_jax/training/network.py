@@ -78,7 +78,11 @@ class Network:
 
     @cached_property
     def _initial(self) -> Any:
-        return jax.jit(lambda key: weights_of(self.model.build(self.config, self.domain, nnx.Rngs(key))))
+        def draw(key: Array) -> Weights:
+            return weights_of(self.model.build(self.config, self.domain, nnx.Rngs(key)))
+
+        # Optimising the code of each layer's random numbers takes ten seconds and saves none.
+        return jax.jit(draw, compiler_options={"xla_backend_optimization_level": 0})
 
 
 def check_kind(model: Model, scan: Scan) -> None:

@@ -23,6 +23,11 @@ def trainable(network: Network, weights: Weights) -> Weights:
     return {name: value for name, value in weights.items() if not is_frozen(name, network.config.freeze)}
 
 
+def fresh_state(network: Network, weights: Weights) -> State:
+    moments = network.model.optimizer(network.config).init(trainable(network, weights))
+    return State(weights, jax.device_get(moments))
+
+
 def descend(
     network: Network, data: Batch, state: State, rows: Array, seeds: Array, rate: Array
 ) -> tuple[State, Array]:

@@ -26,6 +26,8 @@ def write_arrays(directory: Path, arrays: Mapping[str, np.ndarray]) -> None:
             checkpointer.save(partial, arrays | {_DIGEST: _digest(arrays)})
     except ValueError as error:  # how TensorStore reports a full disk
         raise OSError(f"{directory}: cannot be written: {_first_line(error)}") from error
+    for marker in partial.glob("commit_success.txt"):
+        marker.write_text("")  # it names the folder, and checkpoints are passed on
     partial.rename(directory)
 
 

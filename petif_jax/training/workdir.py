@@ -83,7 +83,7 @@ def begin(directory: Path, recipe: dict[str, Any]) -> None:
 def publish(
     directory: Path, trained: TrainedModel, dataset: Dataset, split: Split, histories: Sequence[np.ndarray]
 ) -> None:
-    with new_directory(directory, overwrite=True) as folder:
+    with new_directory(directory, overwrite=True, kind="model") as folder:
         checkpoint.save(folder, trained)
         write_table(folder / "predictions.tsv", _predictions(trained, dataset, split))
         write_table(folder / "split.tsv", _roles(dataset, split))

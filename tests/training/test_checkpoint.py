@@ -1,0 +1,137 @@
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from petif_jax import training
+from petif_jax.errors import InputError
+from petif_jax.frames import Frames, parse_frames
+from petif_jax.scan import Acquisition, Curves, Image
+from petif_jax.training import checkpoint
+
+STORED = Path(__file__).parent / "format_1"
+PREDICT = """
+import json, sys
+from petif_jax import io, training
+model = training.restore(sys.argv[1])
+print(json.dumps([model.predict(io.read_scan(path), species="rat").whole_blood.tolist() for path in sys.argv[2:]]))
+"""
+
+
+@pytest.fixture(scope="module")
+def lstm(folds):
+    return training.restore(folds / "fold_0")
+
+
+@pytest.fixture(scope="module")
+def ridge(rats):
+    return training.train(training.prepare(rats, training.configure("ridge"), species="rat"))
+
+
+def test_a_new_process_reproduces_the_predictions(folds, study):
+    table = pd.read_csv(folds / "fold_2/predictions.tsv", sep="\t")
+    scans = [study.parent / f"{name}.tsv" for name in table["scan"].unique()]
+    output = subprocess.check_output([sys.executable, "-c", PREDICT, folds / "fold_2", *scans])
+    assert list(table) == ["scan", "frame_start", "frame_end", "predicted", "reference"]
+    np.testing.assert_allclose(np.ravel(json.loads(output)), table["predicted"], rtol=1e-6)
+
+
+def test_opens_a_stored_checkpoint_of_format_1():
+    """Neither the folder nor the numbers may ever be made anew: users hold checkpoints like it."""
+    frames = parse_frames("4x15,2x120,3x600")
+    values = np.array([[1, 9, 6, 4, 3, 2, 1.5, 1.2, 1], [0.4, 3, 3, 2.5, 2.5, 2.7, 3, 3.5, 4]])
+    scan = Curves(frames=frames, unit="SUV", to_suv=1.0, regions=("LV", "Myocardium"), values=values)
+    model = training.restore(STORED)
+    expected = [2.69077, 9.70148, 7.84145, 4.73716, 3.12504, 1.91265, 1.26956, 0.86884, 0.72659]
+    np.testing.assert_allclose(model.predict(scan, species="rat").whole_blood, expected, atol=1e-4)
+    assert (model.domain.tracer, model.domain.unit, len(model.runs)) == ("FDG", "SUV", 2)
+
+
+def test_statistics_are_stored_with_the_weights(ridge, tmp_path):
+    checkpoint.save(tmp_path, replace(ridge, statistics={"width": np.array([1.5, 2.0])}))
+    assert training.restore(tmp_path).statistics["width"].tolist() == [1.5, 2.0]
+
+
+def cut_weights(folder):
+    for file in folder.glob("weights/**/d/*"):
+        file.write_bytes(file.read_bytes()[:40])
+
+
+def edit(folder, **changes):
+    fields = json.loads((folder / "model.json").read_text())
+    (folder / "model.json").write_text(json.dumps(fields | changes))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (cut_weights, "weights: is damaged"),
+        (lambda folder: shutil.rmtree(folder / "weights"), "weights: is damaged"),
+        (lambda folder: (folder / "model.json").write_text('{"format": 1, "con'), "model.json: is damaged"),
+        (lambda folder: (folder / "model.json").unlink(), "holds no finished model"),
+        (lambda folder: edit(folder, format=2), "has format 2"),
+        (lambda folder: edit(folder, regions=["LV"]), "weights do not fit"),
+    ],
+)
+def test_a_damaged_checkpoint_gets_one_line(damage, message, tmp_path):
+    damage(shutil.copytree(STORED, tmp_path / "model"))
+    with pytest.raises(InputError, match=message) as error:
+        training.restore(tmp_path / "model")
+    assert "\n" not in str(error.value)
+
+
+def test_exact_conversions_change_nothing(lstm, ridge, rats):
+    scan = rats[0].scan
+    regions = ("liver", "BRAIN", "myo", "Blood pool")
+    other = replace(scan, unit="kBq/mL", to_suv=1 / 70, values=70 * scan.values[::-1], regions=regions)
+    for model in (lstm, ridge):
+        expected = 70 * model.predict(scan, species="rat").whole_blood
+        np.testing.assert_allclose(
+            model.predict(other, species="rat").whole_blood, expected, rtol=1e-4, atol=1e-3
+        )
+
+
+def test_the_lstm_takes_any_unit_and_a_scan_that_ends_early(lstm, rats):
+    scan, full = rats[0].scan, lstm.predict(rats[0].scan, species="rat")
+    frames = Frames(*(edges[:19] for edges in scan.frames))
+    short = replace(scan, frames=frames, unit="Bq/mL", to_suv=None, values=1e5 * scan.values[:, :19])
+    np.testing.assert_allclose(
+        lstm.predict(short, species="rat").draws, 1e5 * full.draws[:, :19], rtol=1e-4, atol=1
+    )
+    np.testing.assert_allclose(full.draws.mean(0), full.whole_blood)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"unit": "kBq/mL", "to_suv": None}, "kBq/mL, cannot be converted to the model's, SUV"),
+        ({"regions": ("LV", "Myocardium", "Brain", "Kidney")}, "has no region Liver"),
+        ({"regions": ("Blood pool", "IDIF", "Brain", "Liver")}, "several regions that could be LV"),
+        ({"frames": parse_frames("23x60")}, "frame 1 runs from 0 to 60 s"),
+        ({"frames": parse_frames("2x8"), "values": np.ones((4, 2))}, "has 2 frames"),
+        ({"values": np.full((4, 23), np.nan)}, "not numbers"),
+    ],
+)
+def test_what_cannot_be_converted_is_refused_even_on_insisting(ridge, rats, changes, message):
+    with pytest.raises(InputError, match=f"^a.tsv: .*{message}"):
+        ridge.predict(replace(rats[0].scan, sources=(Path("a.tsv"),), **changes), species="rat", insist=True)
+
+
+def test_a_model_of_curves_refuses_an_image(ridge, rats):
+    image = Image(frames=rats[0].scan.frames, unit="SUV", data=np.ones((2, 2, 2, 23)), affine=np.eye(4))
+    with pytest.raises(InputError, match="takes region curves"):
+        ridge.predict(image, species="rat")
+
+
+@pytest.mark.parametrize(("species", "tracer"), [("mouse", "FDG"), ("rat", "FDOPA")])
+def test_another_species_or_tracer_needs_insisting(lstm, rats, species, tracer):
+    scan = replace(rats[0].scan, acquisition=Acquisition(tracer=tracer))
+    with pytest.raises(InputError, match=r"the model's (species is rat|tracer is FDG)"):
+        lstm.predict(scan, species=species)
+    assert any("Do not trust" in note for note in lstm.predict(scan, species=species, insist=True).notes)
