@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from petif_jax.errors import InputError
 from petif_jax.frames import Frames
 
 F18_HALF_LIFE = 6586.2  # seconds
@@ -73,3 +74,12 @@ class Blood:
     @property
     def time(self) -> np.ndarray:
         return (self.start + self.end) / 2
+
+
+def require_fdg(scan: Scan) -> None:
+    """Refuses a scan that is declared to be of another tracer."""
+    if scan.acquisition.tracer not in (None, "FDG"):
+        raise InputError(
+            f"the tracer is {scan.acquisition.tracer}, and the fitted models are for FDG; "
+            "use --method=measured or a model trained on that tracer"
+        )

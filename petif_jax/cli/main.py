@@ -12,7 +12,7 @@ from importlib import import_module
 from petif_jax import __version__
 from petif_jax.errors import InputError
 
-COMMANDS: tuple[str, ...] = ("inspect", "train")
+COMMANDS = ("quantify", "inspect", "simulate", "train")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

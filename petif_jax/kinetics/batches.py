@@ -42,7 +42,7 @@ def in_chunks(function: Callable[..., Any], *batched: Any, size: int) -> Any:
 
 def padded_length(count: int) -> int:
     """One of a few lengths, so that different frame schedules share a compilation."""
-    return int(24 * 2 ** max(1, np.ceil(np.log2(count / 24))))
+    return int(24 * 2 ** max(0, np.ceil(np.log2(count / 24))))
 
 
 def pad(values: np.ndarray, *, repeat: bool = False) -> np.ndarray:

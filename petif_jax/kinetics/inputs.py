@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from petif_jax.frames import Frames
 from petif_jax.kinetics.exponentials import convolve_exponentials
+from petif_jax.kinetics.sampled import product
 
 
 class Injection(NamedTuple):
@@ -44,20 +44,33 @@ class Feng(NamedTuple):
     L3: ArrayLike
     tau: ArrayLike
 
+    @property
+    def rates(self) -> Array:
+        return -jnp.stack([self.L1, self.L2, self.L3])
 
-def feng_curve(feng: Feng, time: Array, *through: ArrayLike, integrals: int = 0) -> Array:
-    """The curve at `time` seconds, convolved with exp(-rate t) for each rate in `through` and integrated."""
-    elapsed = (time - feng.tau) / 60
-
-    def term(*exponents: ArrayLike) -> Array:
-        rates = [-exponent for exponent in exponents]
-        return convolve_exponentials([*rates, *through], elapsed, integrals=integrals)
-
-    fastest = feng.A1 * term(feng.L1, feng.L1) - (feng.A2 + feng.A3) * term(feng.L1)
-    return fastest + feng.A2 * term(feng.L2) + feng.A3 * term(feng.L3)
+    @property
+    def amplitudes(self) -> Array:
+        """The factors of `feng_terms`."""
+        return jnp.stack([-self.A2 - self.A3, self.A2, self.A3, self.A1])
 
 
-def feng_frame_means(feng: Feng, frames: Frames, *through: ArrayLike) -> Array:
-    """Exact frame means of `feng_curve`."""
-    start, end = jnp.split(feng_curve(feng, jnp.concatenate(frames), *through, integrals=1), 2, -1)
-    return (end - start) * (60 / frames.duration)
+def feng_terms(rates: Array, elapsed: Array, *through: Array, integrals: int = 0) -> Array:
+    """Feng's three exponentials and u exp(L1 u) at `elapsed` minutes, shape (..., 4, times).
+
+    Each is convolved with exp(-rate t) for the rates in `through`, of shape (...), and then integrated.
+    """
+    tissue = [rate[..., None, None] for rate in through]
+    plain = convolve_exponentials([rates[:, None], *tissue], elapsed, integrals=integrals)
+    ramp = convolve_exponentials([rates[:1, None], rates[:1, None], *tissue], elapsed, integrals=integrals)
+    return jnp.concatenate([plain, ramp], -2)
+
+
+def feng_curve(feng: Feng, time: Array) -> Array:
+    """The curve at `time` seconds."""
+    return product(feng.amplitudes, feng_terms(feng.rates, (time - feng.tau) / 60))
+
+
+def feng_term_means(rates: Array, tau: ArrayLike, edges: Array, *through: Array) -> Array:
+    """Exact means of `feng_terms` between consecutive `edges` [s]; zero between equal ones."""
+    areas = feng_terms(rates, (edges - tau) / 60, *through, integrals=1)
+    return jnp.diff(areas) * (60 / jnp.maximum(jnp.diff(edges), 1e-3))

@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames
-from petif_jax.kinetics.sampled import product
+from petif_jax.kinetics.sampled import Input, plasma_and_area, product
 
 MIN_LATE_FRAMES = 3
 
@@ -51,6 +51,11 @@ def patlak(tissue: ArrayLike, plasma: ArrayLike, area: ArrayLike, late: ArrayLik
     scatter = jnp.where(late, (tissue - slope[..., None] * area) / plasma - intercept[..., None], 0)
     variance = jnp.sum(scatter**2, -1) / (jnp.sum(late) - 2) * jnp.sum((weights[:, 0] * plasma) ** 2)
     return Patlak(slope, intercept, jnp.sqrt(variance + 1e-30))  # the offset keeps a perfect line's gradient
+
+
+def patlak_ki(tissue: ArrayLike, blood: Input, frames: Frames, *, t_star: float = 600.0) -> Array:
+    """Ki [mL/min/mL] of curves of shape (..., frames); differentiable in them and in `blood`."""
+    return patlak(tissue, *plasma_and_area(blood.time, blood.plasma, frames), late_frames(frames, t_star)).Ki
 
 
 def glucose_rate(ki: np.ndarray, *, glucose: float, lumped_constant: float) -> np.ndarray:

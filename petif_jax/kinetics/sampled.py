@@ -46,20 +46,27 @@ class Responses(NamedTuple):
 def responses(blood: Input, frames: Frames, delay: ArrayLike = 0.0) -> Responses:
     """Tabulates an input's effect in each frame. The input reaches the tissue `delay` seconds later."""
     time = jnp.asarray(blood.time) + delay
+    plasma, convolved = _frame_means(time, blood.plasma, frames, np.append(0.0, _NODE_RATES))
+    whole_blood, _ = plasma_and_area(time, blood.whole_blood, frames)
+    return Responses(whole_blood, plasma, convolved[0], product(_TO_SERIES, convolved[1:]))
+
+
+def plasma_and_area(time: ArrayLike, values: ArrayLike, frames: Frames) -> tuple[Array, Array]:
+    """Frame means of a straight-line curve and of its integral over minutes: all that Patlak needs."""
+    means, convolved = _frame_means(time, values, frames, np.zeros(1))
+    return means, convolved[0]
+
+
+def _frame_means(
+    time: ArrayLike, values: ArrayLike, frames: Frames, rates: np.ndarray
+) -> tuple[Array, Array]:
+    """Of the curve itself, and of the curve convolved with exp(-rate t) for each of `rates`."""
     edges = jnp.sort(jnp.concatenate([time, frames.start, frames.end]))
-    step = jnp.diff(edges) / 60
-    middle = (edges[:-1] + edges[1:]) / 2
+    middle, length = (edges[:-1] + edges[1:]) / 2, jnp.diff(edges)[:, None] / 60
     inside = (middle > frames.start[:, None]) & (middle < frames.end[:, None])
-    averaging = inside * (60 / frames.duration[:, None])
-
-    def ends(values: ArrayLike) -> tuple[Array, Array]:
-        at_edges, begun = jnp.interp(edges, time, values), middle >= time[0]
-        return begun * at_edges[:-1], begun * at_edges[1:]
-
-    first, last = (end[:, None] for end in ends(blood.plasma))
-    rates, length = np.append(0.0, _NODE_RATES), step[:, None]
-    unit = jnp.ones_like(length)
-    phi1, phi2, phi3 = (convolve_exponentials([rates * length], unit, integrals=n) for n in (1, 2, 3))
+    at_edges, begun = jnp.interp(edges, time, values)[:, None], middle[:, None] >= jnp.min(time)
+    first, last = begun * at_edges[:-1], begun * at_edges[1:]
+    phi1, phi2, phi3 = (convolve_exponentials([rates * length], 1.0, integrals=n) for n in (1, 2, 3))
 
     def advance(level: Array, segment: tuple[Array, Array]) -> tuple[Array, Array]:
         loss, gain = segment
@@ -67,10 +74,11 @@ def responses(blood: Input, frames: Frames, delay: ArrayLike = 0.0) -> Responses
 
     gains = length * (first * (phi1 - phi2) + last * phi2)
     _, levels = jax.lax.scan(advance, jnp.zeros_like(gains[0]), (rates * length * phi1, gains))
-    areas = length * (levels * phi1 + length * (first * (phi2 - phi3) + last * phi3))
-    means = product(averaging, areas).T
-    whole_blood, plasma = (product(averaging, step * sum(ends(values)) / 2) for values in blood[1:])
-    return Responses(whole_blood, plasma, means[0], product(_TO_SERIES, means[1:]))
+    convolved = levels * phi1 + length * (first * (phi2 - phi3) + last * phi3)
+    means = product(
+        inside * (60 / frames.duration[:, None]), length * jnp.hstack([(first + last) / 2, convolved])
+    )
+    return means[:, 0], means[:, 1:].T
 
 
 def series_weights(rate: ArrayLike) -> Array:

@@ -91,19 +91,28 @@ def least_squares(
 def _propose(point: _Point, damping: Array, lower: ArrayLike, upper: ArrayLike) -> tuple[Array, Array]:
     x, gradient = point.parameters, point.gradient
     free = ~(((x <= lower) & (gradient > 0)) | ((x >= upper) & (gradient < 0)))
-    system = jnp.where(free[:, None] & free, point.curvature, 0) + jnp.diag(damping)
-    trial = jnp.clip(x - _solve(system, jnp.where(free, gradient, 0)), lower, upper)
+    trial = x
+    # A parameter that meets its bound stays there, and the others are solved for again: merely cutting
+    # the step short would throw it out of a narrow valley.
+    for _ in range(2):
+        held = jnp.where(free, 0, trial - x)
+        system = jnp.where(free[:, None] & free, point.curvature, 0) + jnp.diag(damping)
+        pull = jnp.where(free, gradient + jnp.sum(point.curvature * held, -1), 0)
+        trial = jnp.clip(jnp.where(free, x - _solve(system, pull), trial), lower, upper)
+        free &= (trial > lower) & (trial < upper)
     move = trial - x
     return trial, -jnp.sum(move * (gradient + jnp.sum(point.curvature * move, -1) / 2))
 
 
 def _solve(matrix: Array, vector: Array) -> Array:
-    """Solves a positive definite system."""
-    if vector.size > _LARGEST_UNROLLED:
-        return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix, lower=True), vector)
-    # A library call for each voxel would cost more than this elimination does.
-    rows = jnp.concatenate([matrix, vector[:, None]], 1)
-    for i in range(vector.size):
+    """Solves a positive definite system by elimination.
+
+    Not by LAPACK: its batched calls wait on XLA's thread pool, and two at once can deadlock on two cores.
+    """
+
+    def eliminate(i: Array, rows: Array) -> Array:
         pivot = rows[i] / rows[i, i]
-        rows = jnp.where(jnp.arange(vector.size)[:, None] == i, pivot, rows - rows[:, i, None] * pivot)
-    return rows[:, -1]
+        return jnp.where(jnp.arange(vector.size)[:, None] == i, pivot, rows - rows[:, i][:, None] * pivot)
+
+    rows = jnp.concatenate([matrix, vector[:, None]], 1)
+    return jax.lax.fori_loop(0, vector.size, eliminate, rows, unroll=vector.size <= _LARGEST_UNROLLED)[:, -1]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from petif_jax.frames import Frames
-from petif_jax.scan import F18_HALF_LIFE, Acquisition, Blood, Curves
+from petif_jax.scan import F18_HALF_LIFE, Acquisition, Curves
 from petif_jax.simulate.animals import Animal
-from petif_jax.simulate.physiology import STEP, Physiology, draw_physiology
+from petif_jax.simulate.physiology import Physiology, draw_physiology
 
 REGIONS = ("LV", "Myocardium", "Brain", "Liver")
 # Relative counts: a region's size times the scanner's sensitivity.
@@ -56,15 +56,6 @@ def simulate_curves(
     )
     mixing = {"r_b": pool["blood"], "S_mb": pool["wall"], "r_m": wall["wall"], "S_bm": wall["blood"]}
     return SimulatedCurves(animal, scan, physiology, mixing)
-
-
-def true_blood(physiology: Physiology) -> Blood:
-    """The arterial curve as a perfect sampler would record it: each second, then every ten."""
-    time = (np.arange(physiology.curves["blood"].size) + 0.5) * STEP
-    kept = np.unique(np.concatenate([np.arange(0, time[-1], 10), np.arange(min(240, time[-1])), time[-1:]]))
-    return Blood(
-        start=kept, end=kept, unit="SUV", whole_blood=np.interp(kept, time, physiology.curves["blood"])
-    )
 
 
 def _draw_pool(rng: np.random.Generator, animal: Animal) -> dict[str, float]:

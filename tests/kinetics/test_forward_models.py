@@ -9,7 +9,7 @@ from scipy.linalg import expm
 
 from petif_jax.frames import MOUSE_SCHEDULE, RAT_SCHEDULE, Frames, parse_frames
 from petif_jax.kinetics.exponentials import convolve_exponentials
-from petif_jax.kinetics.inputs import Feng, Injection, feng_frame_means, injection_curve
+from petif_jax.kinetics.inputs import Feng, Injection, feng_curve, feng_term_means, injection_curve
 from petif_jax.kinetics.sampled import Input, region_curve, responses, through_frames
 from petif_jax.kinetics.two_tissue import Rates, impulse_response
 
@@ -53,7 +53,7 @@ def ode_frame_means(curve, kinks, rates, frames=FRAMES):
 @jax.jit
 def feng_tissue(rates):
     amplitudes, decay = impulse_response(Rates(*rates))
-    return amplitudes @ feng_frame_means(FENG, FRAMES, decay[:, None])
+    return amplitudes @ (FENG.amplitudes @ feng_term_means(FENG.rates, FENG.tau, np.unique(FRAMES), decay))
 
 
 KNOTS = np.array([11, 15, 21, 30, 55, 100, 250, 700, 1500, 2600, 3400.0])
@@ -98,7 +98,9 @@ def test_gradients_match_the_ode_where_rates_meet_or_vanish(model, case):
 
 def test_feng_blood_matches_the_ode():
     expected, _ = ode_frame_means(feng_reference, KNOTS, RATES["fast"])
-    np.testing.assert_allclose(jax.jit(feng_frame_means)(FENG, FRAMES), expected, rtol=1e-4, atol=1e-6)
+    ours = FENG.amplitudes @ jax.jit(feng_term_means)(FENG.rates, FENG.tau, np.unique(FRAMES))
+    np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(feng_curve(FENG, FRAMES.end), feng_reference(FRAMES.end), rtol=1e-5, atol=1e-6)
 
 
 def test_blood_volume_delay_and_gaps():

@@ -1,0 +1,90 @@
+"""Fits of the published model, beside SciPy on the same closed form, bounds and starts."""
+
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+from scipy.optimize import least_squares
+
+from experiments.benchmarks.case import Case, Size
+from petif_jax.kinetics.batches import in_threads
+from petif_jax.mcif.paper import PaperProblem, paper_problem
+from petif_jax.mcif.paper_model import LINEAR, SIGNS, Target, fit_from
+from petif_jax.simulate.animals import draw_animals
+from petif_jax.simulate.curves import simulate_curves
+
+_PEER_SCANS = 4
+
+
+def cases(size: Size) -> Iterator[Case]:
+    rng = np.random.default_rng(4100)
+    count = _PEER_SCANS if size == "small" else 64
+    pairs = zip(*(draw_animals(rng, species, count // 2) for species in ("mouse", "rat")), strict=True)
+    problems = [
+        paper_problem(simulate_curves(rng, animal).scan, {"lv": 0, "myocardium": 1}, animal.species, {})[0]
+        for pair in pairs
+        for animal in pair
+    ]
+
+    def ours() -> list[np.ndarray]:
+        return list(in_threads(lambda problem: jax.device_get(fit_from(*problem)).parameters, problems))
+
+    def agreement(*results: list[np.ndarray]) -> str:
+        costs = np.array([
+            [[np.sum(numpy_residuals(x, target) ** 2) for x in points] for points, target in zip(result, targets, strict=False)]
+            for result in results
+            for targets in [[unpadded(problem.target) for problem in problems[:_PEER_SCANS]]]
+        ])  # fmt: skip
+        best, each = costs[0].min(1) / costs[1].min(1), np.median(costs[0] / costs[1])
+        assert best.max() < 1.001, f"best costs over SciPy's: {best}"
+        return f"cost over SciPy's: best start at most {best.max():.4f}, median start {each:.4f}"
+
+    yield Case(
+        f"MCIF, {count} scans x {len(problems[0].starts)} starts",
+        "SciPy least_squares",
+        ours,
+        lambda: [scipy_fits(problem) for problem in problems[:_PEER_SCANS]],
+        agreement,
+        peer_share=_PEER_SCANS / count,
+    )
+
+
+def scipy_fits(problem: PaperProblem) -> np.ndarray:
+    """With our own stopping rule; SciPy's default of 1e-8 would only make it slower."""
+    bounds, args = (problem.lower.astype(float), problem.upper.astype(float)), [unpadded(problem.target)]
+    fits = (
+        least_squares(numpy_residuals, x, bounds=bounds, args=args, ftol=1e-5)
+        for x in np.float64(problem.starts)
+    )
+    return np.array([fit.x for fit in fits])
+
+
+def unpadded(target: Target) -> Target:
+    """For frames with no gaps between them."""
+    return Target(np.unique(target.edges), *(array[..., target.used] for array in target[1:]))
+
+
+def numpy_residuals(point: np.ndarray, target: Target) -> np.ndarray:
+    """The textbook partial fractions in float64, which is the fastest way to write the model for SciPy."""
+    point = point.astype(float)
+    p = np.where(LINEAR, point, SIGNS * np.exp(np.minimum(point, 20)))
+    a1, a2, a3, l1, l2, l3, tau, k1, k2, k3, k4, r_b, s_mb, r_m, s_bm = p.tolist()
+    total = k2 + k3 + k4
+    gap = (total**2 - 4 * k2 * k4) ** 0.5
+    decay = np.array([max((total - gap) / 2, 1e-9), (total + gap) / 2])
+    amplitudes = k1 / gap * np.array([k3 + k4 - decay[0], decay[1] - k3 - k4])
+    rates, heights = np.array([-l1, -l2, -l3]), np.array([-a2 - a3, a2, a3])
+
+    u = np.maximum(target.edges - tau, 0) / 60
+    every = np.concatenate([rates, decay])[:, None]
+    areas = -np.expm1(-every * u) / every
+    ramp = (areas[0] - u * np.exp(l1 * u)) / -l1
+    inverse = 1 / (decay[:, None] - rates)
+    weights = heights * inverse
+    weights[:, 0] -= a1 * inverse[:, 0] ** 2
+    wall = np.concatenate([amplitudes @ weights, -amplitudes * weights.sum(1)]) @ areas
+    wall += a1 * (amplitudes @ inverse[:, 0]) * ramp
+    both = np.array([[r_b, s_mb], [s_bm, r_m]]) @ np.array([heights @ areas[:3] + a1 * ramp, wall])
+    model = (both[:, 1:] - both[:, :-1]) * (60 / (target.edges[1:] - target.edges[:-1]))
+    peaks = model[:, target.early].max(1) - target.values[:, target.early].max(1)
+    return np.concatenate([(model - target.values).ravel(), peaks])

@@ -1,0 +1,121 @@
+"""Get the input function, Ki and a report from a scan or a study."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from petif_jax.cli.scan_flags import add_scan_flags, scan_options
+from petif_jax.errors import InputError
+from petif_jax.organs import ORGANS
+from petif_jax.species import SPECIES
+
+# Flags that a study's columns can also give for each scan; they stay text until a scan is read.
+_PER_SCAN = {
+    "method": ("NAME", "mcif (default), mcif-paper, idif (the LV as it is) or measured"),
+    "blood": ("FILE", "a measured curve: the input with --method=measured, else only compared with"),
+    "samples": ("FILE", "one or more blood samples that anchor the estimate"),
+    "glucose": ("MMOL_L", "plasma glucose, which adds MRGlu; may carry a unit, as in 140mg/dL"),
+    "plasma_ratio": ("species|none", "how plasma follows from whole blood (default: species)"),
+    "t_star": ("SECONDS", "where the Patlak line starts (default: 600)"),
+    "labels": ("NIFTI", "your own regions for an image"),
+    "fwhm": ("MM", "the scanner's blur (default: estimated)"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "scan",
+        nargs="*",
+        type=Path,
+        metavar="SCAN",
+        help="region curves (one file, or one a region) or a 4D image",
+    )
+    parser.add_argument("--study", type=Path, metavar="CSV", help="a table of scans, or a PET-BIDS folder")
+    parser.add_argument("--species", required=True, type=str.casefold, choices=tuple(SPECIES))
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
+    parser.add_argument("--noreport", action="store_true", help="write the tables and maps only")
+    for name, (metavar, description) in _PER_SCAN.items():
+        parser.add_argument(f"--{name}", metavar=metavar, help=description)
+    parser.add_argument(
+        "--checkpoint", type=Path, metavar="DIR", help="a trained model, in place of --method"
+    )
+    parser.add_argument("--insist", action="store_true", help="use it on a scan that it would refuse")
+    parser.add_argument(
+        "--bounds",
+        type=_bounds,
+        default={},
+        metavar="NAME=LOW:HIGH,...",
+        help="for mcif-paper, as in r_b=0.5:0.9",
+    )
+    parser.add_argument(
+        "--segmentation", choices=("auto", "thresholds"), default="auto", help="how to find the heart"
+    )
+    for name, part in (("wall_threshold", "T1, the wall"), ("pool_threshold", "T2, the pool")):
+        parser.add_argument(
+            f"--{name}",
+            type=float,
+            metavar="FRACTION",
+            help=f"{part}, as a share of the heart's late maximum",
+        )
+    regions = parser.add_argument_group("which region is which, where its name is no known synonym")
+    for organ in ORGANS:
+        regions.add_argument(f"--{organ}", metavar="NAME")
+    add_scan_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if bool(arguments.scan) == bool(arguments.study):
+        raise InputError("give either a scan or --study")
+    from petif_jax.io.output import check_target
+    from petif_jax.pipeline.cache import cache_compilations
+    from petif_jax.pipeline.scan import read_job, run_job, with_options
+    from petif_jax.pipeline.study import run_study
+    from petif_jax.quantify import Settings
+
+    cache_compilations()
+    flags, out = vars(arguments), arguments.out
+    options = scan_options(arguments) | {
+        name: flags[name] for name in (*_PER_SCAN, *ORGANS) if flags[name] is not None
+    }
+    typed = ("species", "checkpoint", "insist", "bounds", "segmentation", "wall_threshold", "pool_threshold")
+    settings = Settings(
+        method=options.get("method", "mcif").casefold(), **{name: flags[name] for name in typed}
+    )
+    settings = with_options(settings, options)
+    writing = {"report": not arguments.noreport, "overwrite": arguments.overwrite}
+    failures: dict[str, str] = {}
+    if arguments.study:
+        if shared := [name for name in ("blood", "samples", "labels") if name in options]:
+            raise InputError(f"--{shared[0]} belongs to one scan; in a study it is the column {shared[0]!r}")
+        table, failures = run_study(arguments.study, out, options, settings, **writing)
+        for scan, cause in failures.items():
+            print(f"petif: scan {scan}: {cause}", file=sys.stderr)
+        doubtful = table["scan"][table["status"].str.contains("check the input")].nunique()
+        print(
+            f"{table['scan'].nunique() - len(failures)} scans done, {doubtful} with a warning; {len(failures)} failed"
+        )
+    else:
+        check_target(out, overwrite=arguments.overwrite)
+        job = read_job(arguments.scan, options, settings)
+        result = run_job(job, out, title=arguments.scan[0].name, **writing)
+        shown = result.kinetics[
+            ["region", "Ki_patlak", "Ki_patlak_low", "Ki_patlak_high", "Ki_corrected", "status"]
+        ]
+        print(
+            shown.dropna(subset="Ki_patlak").to_string(
+                index=False, na_rep="n/a", float_format="{:.3g}".format
+            )
+        )
+        for warning in result.warnings:
+            print(f"petif: warning: {warning}", file=sys.stderr)
+    print((out / ("kinetics.tsv" if arguments.noreport else "report.html")).resolve())
+    return 1 if failures else 0
+
+
+def _bounds(text: str) -> dict[str, tuple[float, float]]:
+    try:
+        pairs = (item.replace("=", ":").split(":") for item in text.split(","))
+        return {name.strip(): (float(low), float(high)) for name, low, high in pairs}
+    except ValueError:
+        raise argparse.ArgumentTypeError("write NAME=LOW:HIGH, as in r_b=0.5:0.9,k4=0:0") from None

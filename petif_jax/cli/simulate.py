@@ -1,0 +1,39 @@
+"""Write a simulated study with known truth."""
+
+import argparse
+from pathlib import Path
+
+from petif_jax.errors import InputError
+from petif_jax.frames import parse_frames
+
+_MAX_SUBJECTS = 100_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--species", required=True, choices=("mouse", "rat"))
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument("--subjects", type=int, metavar="N", help="animals (default: 20, or 4 with --images)")
+    parser.add_argument("--longitudinal", action="store_true", help="scan each rat at all seven ages")
+    parser.add_argument("--images", action="store_true", help="4D images as PET-BIDS, not region curves")
+    parser.add_argument("--tracer", default="FDG", choices=("FDG", "FDOPA", "PSMA"))
+    parser.add_argument(
+        "--frames", metavar="SCHEDULE", help="as in 1x30,24x5,9x20,8x300 (default: by species)"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier simulation in DIR")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from petif_jax.pipeline.simulation import write_study
+
+    subjects = (4 if arguments.images else 20) if arguments.subjects is None else arguments.subjects
+    frames = parse_frames(arguments.frames) if arguments.frames else None
+    if not 1 <= subjects <= _MAX_SUBJECTS or arguments.seed < 0:
+        raise InputError(f"--subjects must be from 1 to {_MAX_SUBJECTS}, and --seed not negative")
+    if frames and not 120 <= frames.end[-1] <= 21600:
+        raise InputError(f"a simulated scan lasts from 2 minutes to 6 hours, not {frames.end[-1]:g} s")
+    chosen = {
+        name: getattr(arguments, name) for name in ("seed", "longitudinal", "images", "tracer", "overwrite")
+    }
+    print(write_study(arguments.out, arguments.species, subjects=subjects, frames=frames, **chosen))
+    return 0

@@ -1,0 +1,76 @@
+"""Finds the bolus in the heart's curves, and refuses curves that hold none."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from petif_jax.errors import InputError
+from petif_jax.frames import Frames
+from petif_jax.scan import Curves
+
+MIN_EARLY_FRAMES = 3
+_EARLY = 180.0  # seconds after arrival; any bolus has passed by then
+
+
+class Bolus(NamedTuple):
+    """Rough times in seconds, good enough to start a fit."""
+
+    onset: float
+    peak: float
+    resolution: float  # the length of the frame in which activity arrives
+
+
+def find_onset(frames: Frames, curve: np.ndarray, injection_time: float | None = None) -> tuple[float, float]:
+    """When activity arrives in a curve, and the length of that frame. An injection before the scan is kept."""
+    first = int(np.argmax(curve > 0.15 * curve.max()))
+    while first and curve[first - 1] > 0.03 * curve.max() and curve[first - 1] < curve[first]:
+        first -= 1
+    following = curve[min(first + 1, len(curve) - 1)]
+    empty_part = 1 - np.clip(curve[first] / max(following, 1e-30), 0, 1) ** 0.5
+    onset = frames.start[first] + empty_part * frames.duration[first]
+    # Headers often give the time of the dose's assay instead, so an arrival that can be seen outranks them.
+    if injection_time is not None and injection_time < frames.start[0] and first == 0:
+        onset = injection_time
+    return float(onset), float(frames.duration[first])
+
+
+def find_bolus(curves: Curves, organs: dict[str, int]) -> Bolus:
+    for organ, label in (("lv", "LV"), ("myocardium", "myocardium")):
+        if organ not in organs:
+            raise InputError(
+                f"no {label} curve among {', '.join(curves.regions[:8])}; name it with --{organ}=NAME"
+            )
+    frames, lv, wall = curves.frames, curves.values[organs["lv"]], curves.values[organs["myocardium"]]
+    onset, resolution = find_onset(frames, lv, curves.acquisition.injection_time)
+    if (frames.start[0] > 30 and onset < frames.end[0]) or frames.start[0] - onset > 30:
+        raise InputError(f"no bolus: the first frame starts at {frames.start[0]:g} s, after it has passed")
+    early = (frames.end > onset) & (frames.middle < onset + _EARLY)
+    late = frames.middle > onset + (frames.end[-1] - onset) / 2
+    if lv.max() <= 0 or wall[late].sum() <= 0 or lv[late].sum() <= 0:
+        raise InputError("no bolus: the LV or the myocardium holds no activity")
+    if early.sum() < MIN_EARLY_FRAMES:
+        raise InputError(
+            f"no bolus can be seen: {early.sum()} frames in the {_EARLY:g} s after activity arrives, and a fit "
+            f"needs {MIN_EARLY_FRAMES}; check the unit of the frame times"
+        )
+    if np.allclose(lv * wall.sum(), wall * lv.sum(), rtol=1e-3, atol=0):
+        raise InputError(
+            "the LV and myocardium curves have the same shape, so blood cannot be told from wall"
+        )
+
+    late_ratio = lv[late].sum() / wall[late].sum()
+    # A hot wall can hide the bolus in the LV; most of what the two curves share is then taken off.
+    for blood_like in (lv - 0.8 * min(late_ratio, 1) * wall, lv - 0.95 * late_ratio * wall):
+        peak = int(np.argmax(np.where(early, blood_like, -np.inf)))
+        if blood_like[peak] > 1.5 * max(blood_like[late].mean(), 0.05 * lv[late].mean()):
+            break
+    else:
+        peak = int(np.argmax(np.where(early & (frames.start < onset + 60), lv, -np.inf)))
+        following = (frames.middle > frames.middle[peak] + 15) & (frames.start < frames.end[peak] + 60)
+        if not following.any() or lv[peak] <= 1.1 * abs(lv[following].mean()):
+            raise InputError("no bolus in the LV curve: it has no early peak")
+    first_pass = early & (frames.start < min(frames.middle[peak], onset + 45))
+    early_ratio = lv[first_pass].sum() / max(wall[first_pass].sum(), 1e-30)
+    if early_ratio < 0.7 and late_ratio > 1.2 * early_ratio:
+        raise InputError("the bolus is higher in the myocardium than in the LV; are the two names swapped?")
+    return Bolus(onset, float(frames.middle[peak]), resolution)

@@ -1,0 +1,47 @@
+"""Says when a fit should not be trusted. Thresholds come from the simulator's calibration seeds."""
+
+import numpy as np
+
+from petif_jax.errors import InputError
+from petif_jax.mcif.posterior import Posterior, Problem
+
+_TIMING = ("onset", "duration", "dispersion", "spectrum", "lead", "portal")  # they vary freely between labs
+# Limits on the summed squared surprise, for the heart and for each further organ:
+_UNUSUAL, _IMPOSSIBLE, _EACH_ORGAN = 24.0, 40.0, 5.0
+_DRIFTING = 16.0  # times the usual variance of drift
+_PURE_NOISE = 5.0  # a count level at which a 5 s frame's SD equals the curve's mean
+
+
+def suv_is_implausible(posterior: Posterior) -> bool:
+    """Whether the blood's SUV lies so far out that its prior would only mislead the fit."""
+    return bool(abs(posterior.at_mode.surprise["blood_level"]) > 3)
+
+
+def diagnose(problem: Problem, posterior: Posterior, regions: list[str]) -> list[str]:
+    """Warnings in plain words. Curves that no FDG animal could give are refused."""
+    p, surprise, noise = posterior.at_mode.parameters, posterior.at_mode.surprise, problem.noise
+    total = sum(np.sum(z**2) for name, z in surprise.items() if name not in _TIMING)
+    oddity = total - _EACH_ORGAN * (len(regions) - 2)
+    by_organ = np.sum(surprise["organs"] ** 2, -1)
+    oddest = regions[2 + by_organ.argmax()] if by_organ.sum() > total / 2 else "the heart"
+    sampled = np.isfinite(problem.samples.error).any()
+    causes = "the tracer, the regions' names, decay correction and " + (
+        "the blood samples' times and unit" if sampled else "the unit of time"
+    )
+    if not np.isfinite(total) or noise.counts[:2].max() > _PURE_NOISE:
+        raise InputError("no FDG animal could give these curves: the heart's are mostly noise")
+    if oddity > _IMPOSSIBLE:
+        raise InputError(f"no FDG animal could give these curves, {oddest} least of all; check {causes}")
+
+    drifting = ", ".join(np.array(regions)[noise.drift > _DRIFTING])
+    findings = {
+        f"These curves are unusual for FDG, {oddest} most of all. Check {causes}.": oddity > _UNUSUAL,
+        f"The model does not follow {drifting} well. The animal may have moved.": drifting,
+        "The myocardium's curve holds more blood for its wall than the LV's does. Check that the two are "
+        "not swapped.": p["r_b"] * p["r_m"] < p["S_mb"] * p["S_bm"],
+        "The blood samples disagree with the scan. Check their times, unit and decay correction.": (
+            np.abs(posterior.at_mode.sample_misfit).max() > 3 or (sampled and abs(surprise["pool_total"]) > 3)
+        ),
+        "The fit of the input function did not converge.": not posterior.converged,
+    }
+    return [warning for warning, found in findings.items() if found]

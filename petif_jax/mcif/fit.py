@@ -1,0 +1,148 @@
+"""Fits the default model to a scan's curves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from petif_jax.errors import naming
+from petif_jax.kinetics.patlak import patlak_ki
+from petif_jax.kinetics.sampled import Input
+from petif_jax.mcif.bolus import find_bolus
+from petif_jax.mcif.diagnosis import diagnose, suv_is_implausible
+from petif_jax.mcif.posterior import Posterior, Problem, differentiable_mode, prior_point, solve
+from petif_jax.mcif.priors import FLAT, MIXING, ORGAN_PRIORS, Priors, default_priors, replace_priors
+from petif_jax.mcif.problem import build_problem
+from petif_jax.organs import find_organs
+from petif_jax.scan import Blood, Curves, require_fdg
+from petif_jax.species import PlasmaRatio, find_species
+
+DRAWS = 512
+_ROUNDS = 3  # of fitting and then re-estimating the noise
+_EARLY_SUV = 2.8  # a typical LV over the three minutes after its peak
+
+
+@dataclass(frozen=True, eq=False)
+class Mcif:
+    """A fitted input function. Activity is in the scan's own unit."""
+
+    curves: Curves
+    rows: dict[str, int]  # the organs that were fitted, and their rows of `curves.values`
+    priors: Priors
+    warnings: tuple[str, ...]
+    problem: Problem
+    posterior: Posterior
+    scale: float  # the problem's unit over the scan's
+
+    @property
+    def parameters(self) -> dict[str, np.ndarray]:
+        return dict(self.posterior.at_mode.parameters)
+
+    @property
+    def input(self) -> Input:
+        prediction = self.posterior.at_mode.prediction
+        return Input(
+            self.problem.design.time, prediction.whole_blood / self.scale, prediction.plasma / self.scale
+        )
+
+    @property
+    def whole_blood(self) -> np.ndarray:
+        """The input's mean in each of the scan's frames."""
+        return (self.input.whole_blood @ self.problem.design.unit.whole_blood)[: self.curves.values.shape[1]]
+
+    @property
+    def fitted(self) -> dict[str, np.ndarray]:
+        """The model's curve for each region that it was fitted to."""
+        regions = self.posterior.at_mode.prediction.regions[:, : self.curves.values.shape[1]] / self.scale
+        return {
+            self.curves.regions[row]: curve for row, curve in zip(self.rows.values(), regions, strict=True)
+        }
+
+    def draws(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Joint posterior draws, the same every time: whole blood at `input.time`, and the coefficients."""
+        half = np.random.default_rng(0).standard_normal((DRAWS // 2, len(self.posterior.point)))
+        half = np.linalg.solve(
+            np.linalg.cholesky(half.T @ half / len(half)), half.T
+        ).T  # exactly unit variance
+        normals = np.concatenate([half, -half])
+        blood = self.input.whole_blood * np.exp(normals @ self.posterior.blood_spread)
+        factors = np.exp(normals @ self.posterior.mixing_spread).T
+        return blood, {
+            name: self.parameters[name] * factor for name, factor in zip(MIXING, factors, strict=True)
+        }
+
+    def refit(self, values: ArrayLike, priors: Priors | None = None) -> Input:
+        """The input for other `curves.values` or priors; differentiable in both. The noise levels stay."""
+        chosen = jnp.asarray(values)[np.array(list(self.rows.values()))] * self.scale
+        problem = self.problem._replace(
+            values=jnp.zeros_like(self.problem.values).at[:, : chosen.shape[1]].set(chosen)
+        )
+        prediction = differentiable_mode(problem, priors or self.priors, self.posterior.point).prediction
+        return Input(problem.design.time, prediction.whole_blood / self.scale, prediction.plasma / self.scale)
+
+    def ki(self, values: ArrayLike, priors: Priors | None = None, *, t_star: float = 600.0) -> Array:
+        """Every region's Patlak Ki after `refit`; differentiable like it."""
+        return patlak_ki(values, self.refit(values, priors), self.curves.frames, t_star=t_star)
+
+    def __repr__(self) -> str:
+        mixing = ", ".join(f"{name}={self.parameters[name]:.2f}" for name in MIXING)
+        return f"Mcif(regions={list(self.fitted)}, {mixing}, warnings={self.warnings})"
+
+
+def fit_mcif(
+    curves: Curves,
+    species: str,
+    *,
+    samples: Blood | None = None,
+    priors: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
+    organs: Mapping[str, str] | None = None,
+    plasma_ratio: PlasmaRatio | None = None,
+) -> Mcif:
+    """The blood input that best explains the LV, the myocardium and any brain, liver, muscle, lung or RV.
+
+    `priors` replaces some of `default_priors` by (centre, SD of the logarithm) pairs. `organs` names the
+    regions whose names are no known synonym, as in {"lv": "VOI 1"}.
+    """
+    with naming(curves.source):
+        require_fdg(curves)
+        found = find_organs(curves.regions, organs)
+        further = [
+            organ for organ in ORGAN_PRIORS if organ in found and curves.values[found[organ]].sum() > 0
+        ]
+        beliefs = replace_priors(default_priors(species, further), priors or {})
+        bolus, frames = find_bolus(curves, found), curves.frames
+        rows = {organ: found[organ] for organ in ("lv", "myocardium", *further)}
+        values = curves.values[list(rows.values())]
+        ratio = plasma_ratio or find_species(species).plasma_ratio
+
+        def attempt(scale: float, beliefs: Priors) -> tuple[Problem, Posterior]:
+            return _settle(build_problem(frames, values, list(rows), bolus, ratio, samples, scale), beliefs)
+
+        warnings, scale = [], curves.to_suv
+        if scale:
+            problem, posterior = attempt(scale, beliefs)
+            if suv_is_implausible(posterior):
+                scale = None
+                warnings.append(
+                    "The blood's SUV is far from any usual animal's. Check the dose, the weight, the unit and "
+                    "the injection. The fit did not rely on SUV."
+                )
+        if not scale:
+            early = (frames.end > bolus.peak) & (frames.start < bolus.peak + 180)
+            scale = _EARLY_SUV / np.average(values[0, early], weights=frames.duration[early])
+            beliefs = replace_priors(beliefs, {"blood_level": (beliefs["blood_level"].centre, FLAT)})
+            problem, posterior = attempt(scale, beliefs)
+        warnings += diagnose(problem, posterior, [curves.regions[row] for row in rows.values()])
+    return Mcif(curves, rows, beliefs, tuple(warnings), problem, posterior, float(scale))
+
+
+def _settle(problem: Problem, priors: Priors) -> tuple[Problem, Posterior]:
+    posterior = solve(problem, priors, prior_point(problem, priors))
+    for _ in range(_ROUNDS - 1):
+        problem = problem._replace(noise=posterior.noise)
+        posterior = solve(problem, priors, posterior.point)
+    return jax.device_get((problem, posterior))

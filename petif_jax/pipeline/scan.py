@@ -1,0 +1,117 @@
+"""Quantifies one scan from its files, and writes its folder of results."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from petif_jax import __version__, io
+from petif_jax.errors import InputError, naming
+from petif_jax.organs import ORGANS
+from petif_jax.quantify import Result, Settings, quantify
+from petif_jax.scan import Image, Scan
+
+FORMAT_VERSION = 1  # of a folder of results
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "species": str.casefold,
+    "method": str.casefold,
+    "plasma_ratio": str.casefold,
+    "t_star": io.parse_seconds,
+    "glucose": io.parse_glucose,
+    "fwhm": io.parse_length,
+}
+
+
+class Job(NamedTuple):
+    """A scan with everything that was read for it."""
+
+    scan: Scan
+    extras: dict[str, Any]  # blood, samples and labels, as `quantify` takes them
+    settings: Settings
+    request: dict[str, Any]  # all that decides the result, as it is stored in provenance.json
+
+
+def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
+    """`settings`, changed by flags or study columns that are still text."""
+    changes = {name: parse(options[name]) for name, parse in _PARSERS.items() if name in options}
+    organs = {**settings.organs, **{organ: options[organ] for organ in ORGANS if organ in options}}
+    return replace(settings, **changes, organs=organs)
+
+
+def read_job(paths: Sequence[Path], options: Mapping[str, str], settings: Settings) -> Job:
+    with naming(paths[0]):
+        settings = with_options(settings, options)
+    scan = io.read_scan_with(paths if len(paths) > 1 else paths[0], options)
+    extras: dict[str, Any] = {
+        name: io.read_blood(options[name], scan) for name in ("blood", "samples") if name in options
+    }
+    sources = [*scan.sources, *(path for blood in extras.values() for path in blood.sources)]
+    if "labels" in options:
+        if not isinstance(scan, Image):
+            raise InputError(f"{scan.source}: --labels is for an image, and this file holds region curves")
+        extras["labels"] = io.read_labels(options["labels"], scan)
+        sources.append(Path(options["labels"]))
+    if settings.checkpoint:
+        sources += sorted(path for path in Path(settings.checkpoint).rglob("*") if path.is_file())
+    request = {
+        "version": __version__,
+        "settings": asdict(settings) | {"checkpoint": settings.checkpoint and Path(settings.checkpoint).name},
+        "uses": sorted(extras),
+        "unit": scan.unit,
+        "acquisition": asdict(scan.acquisition),
+        "frame_start": scan.frames.start.tolist(),
+        "frame_end": scan.frames.end.tolist(),
+        "inputs": [{"name": path.name, "sha256": _sha256(path)} for path in sources],
+    }
+    return Job(scan, extras, settings, json.loads(json.dumps(request, default=float)))
+
+
+def run_job(job: Job, out: Path, *, title: str, report: bool = True, overwrite: bool = False) -> Result:
+    """Quantifies a scan into `out`, which appears whole or not at all."""
+    result = quantify(job.scan, **job.extras, **vars(job.settings))
+    provenance = {
+        "format_version": FORMAT_VERSION,
+        **job.request,
+        "units": {"time": "s", "activity": job.scan.unit, "Ki": "mL/min/mL", "MRGlu": "umol/min/100 g"},
+        "input_parameters": dict(result.estimate.parameters),
+        "assumptions": result.assumptions,
+        "warnings": result.warnings,
+    }
+    with io.new_directory(out, overwrite=overwrite, kind="quantify") as folder:
+        io.write_table(folder / "input_function.tsv", result.input_function)
+        io.write_table(folder / "kinetics.tsv", result.kinetics)
+        if result.comparison is not None:
+            io.write_table(folder / "comparison.tsv", result.comparison)
+        if isinstance(job.scan, Image) and result.regions:
+            io.write_curves(folder / "curves.tsv", result.regions.curves)
+            io.write_labels(
+                folder / "labels.nii.gz", result.regions.labels, job.scan.affine, result.regions.names
+            )
+            for stem, found in result.maps.items():
+                io.write_map(folder / f"{stem}.nii.gz", found.values, job.scan.affine)
+        (folder / "provenance.json").write_text(json.dumps(provenance, indent=1) + "\n", encoding="utf-8")
+        if report:
+            from petif_jax.report.scan_report import write_report  # Matplotlib is slow to import
+
+            write_report(result, folder, title=title)
+    return result
+
+
+def is_done(job: Job, out: Path, *, report: bool) -> bool:
+    """Whether `out` already holds the result of this very job."""
+    if not (out / "provenance.json").is_file() or (report and not (out / "report.html").is_file()):
+        return False
+    try:
+        stored = dict(json.loads((out / "provenance.json").read_text(encoding="utf-8")))
+    except (ValueError, TypeError):
+        return False
+    return (out / "kinetics.tsv").is_file() and all(
+        stored.get(key) == value for key, value in job.request.items()
+    )
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,76 @@
+"""Writes a simulated study with its truth."""
+
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from petif_jax import io
+from petif_jax.frames import Frames
+from petif_jax.simulate.animals import Animal, draw_animals
+from petif_jax.simulate.curves import simulate_curves
+from petif_jax.simulate.images import simulate_image
+from petif_jax.simulate.truth import late_sample, true_blood, true_ki
+
+
+def write_study(
+    out: Path,
+    species: str,
+    *,
+    subjects: int,
+    seed: int = 0,
+    longitudinal: bool = False,
+    images: bool = False,
+    tracer: str = "FDG",
+    frames: Frames | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Returns the path of study.csv. Images are laid out as PET-BIDS."""
+    rng = np.random.default_rng(seed)
+    animals = draw_animals(rng, species, subjects, longitudinal=longitudinal)
+    rows, truths = [], []
+    with io.new_directory(out, overwrite=overwrite, kind="simulate") as folder:
+        for animal in tqdm(animals, unit="scan", disable=None if len(animals) > 1 else True):
+            simulated = (simulate_image if images else simulate_curves)(
+                rng, animal, tracer=tracer, frames=frames
+            )
+            scan, physiology = simulated.scan, simulated.physiology
+            if images:
+                stem = _bids_stem(animal)
+                path, blood = f"{stem}_pet.nii.gz", f"derivatives/truth/{animal.scan}_blood.tsv"
+                io.write_image(folder / path, scan)
+            else:
+                path, blood = f"{animal.scan}_tacs.tsv", f"{animal.scan}_blood.tsv"
+                io.write_curves(folder / path, scan)
+            io.write_blood(folder / blood, true_blood(physiology))
+            io.write_blood(
+                folder / blood.replace("_blood", "_sample"), late_sample(rng, physiology, scan.frames)
+            )
+            rows.append({
+                **{name: getattr(animal, name) for name in ("scan", "subject")},
+                "path": path,
+                "blood": blood,
+                "glucose": round(animal.glucose, 1),
+                **{name: getattr(animal, name) for name in ("strain", "age", "scanner")},
+                "diet": "fasted" if animal.fasted else "fed",
+                "source": "simulated",
+            })  # fmt: skip
+            extra = {"fwhm": simulated.fwhm} if images else simulated.mixing
+            truths.append({"scan": animal.scan, **true_ki(physiology, scan), **extra})
+        for name, table in (
+            ("study.csv", rows),
+            ("derivatives/truth/truth.tsv" if images else "truth.tsv", truths),
+        ):
+            io.write_table(folder / name, {column: [row[column] for row in table] for column in table[0]})
+        if images:
+            description = '{"Name": "Simulated by petif-jax", "BIDSVersion": "1.10.0"}\n'
+            (folder / "dataset_description.json").write_text(description, encoding="utf-8")
+            (folder / ".bidsignore").write_text("study.csv\n", encoding="utf-8")
+    return out / "study.csv"
+
+
+def _bids_stem(animal: Animal) -> str:
+    labels = [f"sub-{animal.subject.replace('-', '')}"]
+    if animal.species == "rat":
+        labels.append(f"ses-month{animal.age:02d}")
+    return "/".join([*labels, "pet", "_".join(labels)])

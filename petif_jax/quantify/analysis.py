@@ -1,0 +1,163 @@
+"""From a scan to its input function and kinetics."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from petif_jax.errors import InputError, naming
+from petif_jax.kinetics.patlak import late_frames
+from petif_jax.organs import find_organs
+from petif_jax.quantify.estimate import Estimate, Evidence
+from petif_jax.quantify.measured import measured_input
+from petif_jax.quantify.methods import estimate_input
+from petif_jax.quantify.settings import Settings
+from petif_jax.quantify.tables import Kinetics, fit_kinetics, input_table, lumped_constant
+from petif_jax.scan import Blood, Curves, Image, Scan
+from petif_jax.species import SPECIES, PlasmaRatio
+
+if TYPE_CHECKING:
+    from petif_jax.imaging.extract import ImageRegions
+    from petif_jax.quantify.image_maps import Map
+
+Labels = tuple[np.ndarray, dict[int, str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    evidence: Evidence
+    estimate: Estimate
+    fits: Kinetics
+    assumptions: tuple[str, ...]
+    warnings: tuple[str, ...]
+    reference: Kinetics | None = None  # from `blood`, where that was only given to compare with
+    regions: "ImageRegions | None" = None
+    maps: "dict[str, Map]" = field(default_factory=dict)
+
+    @property
+    def kinetics(self) -> pd.DataFrame:
+        """The rows of kinetics.tsv."""
+        return self.fits.table
+
+    @property
+    def input_function(self) -> pd.DataFrame:
+        """The rows of input_function.tsv."""
+        return input_table(self.evidence.curves.frames, self.fits.means)
+
+    @property
+    def comparison(self) -> pd.DataFrame | None:
+        """Each tissue's Patlak Ki beside the one that the measured blood gives."""
+        if self.reference is None:
+            return None
+        table = self.kinetics[["region", "Ki_patlak", "Ki_patlak_low", "Ki_patlak_high"]]
+        measured = self.reference.table["Ki_patlak"]
+        return table.assign(Ki_measured=measured, error=table["Ki_patlak"] / measured - 1)[measured.notna()]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.kinetics.to_string(index=False, float_format="{:.4g}".format), *self.warnings])
+
+    def _repr_html_(self) -> str:
+        warnings = pd.DataFrame({"Warnings": self.warnings})
+        tables = [self.kinetics, warnings] if self.warnings else [self.kinetics]
+        with pd.option_context("display.max_colwidth", None):
+            return "".join(t.to_html(index=False, na_rep="n/a", float_format="{:.3g}".format) for t in tables)
+
+
+def quantify(
+    scan: Scan,
+    *,
+    blood: Blood | None = None,
+    samples: Blood | None = None,
+    labels: Labels | None = None,
+    **settings: Any,
+) -> Result:
+    """The input function and kinetics of region curves or an image. Keywords are the fields of `Settings`."""
+    chosen = Settings(**settings)
+    with naming(scan.source):
+        late_frames(scan.frames, chosen.t_star)
+        _check_animal(scan, chosen)
+        for measured in (blood, samples):
+            if measured is not None and measured.unit != scan.unit:
+                raise InputError(f"the blood is in {measured.unit} and the scan in {scan.unit}")
+        curves, regions = _regions(scan, labels, chosen)
+        mixing = regions.mixing if regions else None
+        is_fdg = scan.acquisition.tracer in (None, "FDG")
+        evidence = Evidence(
+            scan,
+            curves,
+            find_organs(curves.regions, chosen.organs),
+            chosen,
+            SPECIES[chosen.species].plasma_ratio
+            if chosen.plasma_ratio == "species" and is_fdg
+            else PlasmaRatio(),
+            blood,
+            samples,
+            {name: (mean, mixing.sd[name] / mean) for name, mean in mixing.mean.items()} if mixing else {},
+        )
+        estimate = estimate_input(evidence)
+        notes = (*curves.notes, _plasma_note(evidence), *estimate.notes)
+        result = Result(evidence, estimate, fit_kinetics(evidence, estimate), notes, estimate.warnings)
+        if blood is not None and chosen.method != "measured":
+            result = _compared(result)
+        if isinstance(scan, Image):
+            from petif_jax.quantify.image_maps import make_maps
+
+            maps = make_maps(
+                scan,
+                estimate.input,
+                t_star=chosen.t_star,
+                glucose=chosen.glucose if is_fdg else None,
+                lumped_constant=lumped_constant(chosen.species, "myocardium"),
+            )
+            result = replace(result, regions=regions, maps=maps)
+    return result
+
+
+def _check_animal(scan: Scan, settings: Settings) -> None:
+    weight, (low, high) = scan.acquisition.weight, SPECIES[settings.species].weight_range
+    if weight is not None and not low <= weight <= high:
+        raise InputError(f"a {settings.species} does not weigh {weight:g} g; check --species and --weight")
+
+
+def _regions(scan: Scan, labels: Labels | None, settings: Settings) -> "tuple[Curves, ImageRegions | None]":
+    if isinstance(scan, Curves):
+        if labels is not None:
+            raise InputError("--labels is for an image, and this file holds region curves")
+        if not np.isfinite(scan.values).all():
+            raise InputError("a region's curve holds a value that is not a number")
+        return scan, None
+    from petif_jax.imaging.extract import extract_regions  # a table of curves need not wait for this import
+
+    assert isinstance(scan, Image)
+    regions = extract_regions(
+        scan,
+        SPECIES[settings.species],
+        labels=labels,
+        chosen=settings.organs,
+        fwhm=settings.fwhm,
+        segmentation=settings.segmentation,
+        wall_threshold=settings.wall_threshold,
+        pool_threshold=settings.pool_threshold,
+    )
+    return regions.curves, regions
+
+
+def _plasma_note(evidence: Evidence) -> str:
+    if evidence.settings.method == "measured" and evidence.blood and evidence.blood.plasma is not None:
+        return "Plasma was measured, so no conversion was applied to it."
+    if evidence.plasma_ratio == PlasmaRatio():
+        return "Plasma is taken to equal whole blood."
+    return f"Plasma follows from whole blood by the published FDG ratio for the {evidence.settings.species}."
+
+
+def _compared(result: Result) -> Result:
+    """A fault in blood that is only compared with does not cost the user the result."""
+    try:
+        reference = measured_input(result.evidence)
+        notes = (*result.assumptions, *reference.notes, *reference.warnings)
+        return replace(result, reference=fit_kinetics(result.evidence, reference), assumptions=notes)
+    except InputError as error:
+        return replace(
+            result, warnings=(*result.warnings, f"The measured blood could not be compared: {error}.")
+        )

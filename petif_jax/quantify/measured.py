@@ -1,0 +1,137 @@
+"""An input function from a measured blood curve."""
+
+import numpy as np
+
+from petif_jax.errors import InputError, naming
+from petif_jax.frames import Frames
+from petif_jax.kinetics.plasma import plasma_over_blood
+from petif_jax.kinetics.sampled import Input, through_frames
+from petif_jax.mcif.bolus import find_onset
+from petif_jax.quantify.estimate import Estimate, Evidence
+from petif_jax.scan import Blood, Curves
+from petif_jax.species import PlasmaRatio
+
+_MIN_SAMPLES = 6
+_LONGEST_LAG = 90.0  # seconds; no arterial line is this slow
+_TAIL_STEP = 60.0  # seconds
+
+
+def measured_input(evidence: Evidence) -> Estimate:
+    """The measured curve is taken as exact, so its draws are all the same."""
+    if evidence.blood is None:
+        raise InputError("--method=measured needs a blood curve; give it with --blood=FILE")
+    blood, curves = evidence.blood, evidence.curves
+    with naming(blood.sources[0] if blood.sources else ""):
+        time, columns = _as_lines(blood)
+        onset, lag, slack = _timing(blood, curves)
+        if time[0] > onset - 0.01:  # the curve starts with the injection, not with its first sample
+            time, columns = np.append(onset - 0.01, time), np.pad(columns, ((0, 0), (1, 0)))
+        share = (time[-1] - onset) / (curves.frames.end[-1] - onset)
+        if share < 0.6:
+            raise InputError(
+                f"the blood ends at {time[-1]:g} s and the scan at {curves.frames.end[-1]:g} s; check the unit "
+                "of its times, or give a few samples as --samples"
+            )
+        filled, columns = _fill_tail(time, columns, curves.frames.end[-1])
+        result = with_plasma(
+            filled, columns[0], evidence.plasma_ratio, onset, is_plasma=blood.whole_blood is None
+        )
+        result = result._replace(plasma=columns[1]) if len(columns) == 2 else result
+        _check_size(result, curves, evidence.organs)
+
+    notes, warnings = list(blood.notes), []
+    if share < 0.99:
+        (notes if share > 0.8 else warnings).append(
+            f"The blood curve ends at {time[-1] / 60:.1f} min, before the scan does; its tail was extended by "
+            "an exponential."
+        )
+    if abs(lag) > 15 + slack:
+        warnings.append(
+            f"Activity arrives {abs(lag):.0f} s {'later' if lag > 0 else 'earlier'} in the blood curve than "
+            "in the scan. Check that they share a clock."
+        )
+    return Estimate(
+        input=result,
+        draws=np.asarray(result.whole_blood)[None],
+        delays=np.linspace(-12, 12, 13) - (lag if abs(lag) > 6 + slack else 0),
+        notes=tuple(notes),
+        warnings=tuple(warnings),
+    )
+
+
+def with_plasma(
+    time: np.ndarray, values: np.ndarray, ratio: PlasmaRatio, onset: float, *, is_plasma: bool = False
+) -> Input:
+    """Completes whole blood with plasma, or plasma with whole blood."""
+    factor = plasma_over_blood(ratio, time - onset)
+    return Input(time, values / factor, values) if is_plasma else Input(time, values, values * factor)
+
+
+def _as_lines(blood: Blood) -> tuple[np.ndarray, np.ndarray]:
+    if blood.time.size < _MIN_SAMPLES:
+        raise InputError(
+            f"{blood.time.size} samples are too few for an input function; pass them as --samples"
+        )
+    columns = np.array([values for values in (blood.whole_blood, blood.plasma) if values is not None])
+    if np.all(blood.end > blood.start):
+        return through_frames(Frames(blood.start, blood.end), columns)
+    return blood.time, columns
+
+
+def _timing(blood: Blood, curves: Curves) -> tuple[float, float, float]:
+    """When the blood's bolus starts, how long after the scan's that is, and how well the latter is known."""
+    values = np.asarray(blood.plasma if blood.whole_blood is None else blood.whole_blood)
+    if not values.max() > 1.2 * values[-1]:
+        raise InputError("no bolus in the blood curve: it has no peak above its last value")
+    injected = curves.acquisition.injection_time
+    onsets = [find_onset(curves.frames, curve, injected) for curve in curves.values if curve.max() > 0]
+    seen, slack = min(onsets, default=(0.0, np.inf))
+    first = int(np.argmax(values > 0.1 * values.max()))
+    onset = (
+        blood.start[first] if first == 0 or blood.end[first] > blood.start[first] else blood.time[first - 1]
+    )
+    if abs(onset - seen) > _LONGEST_LAG + slack:
+        raise InputError(
+            f"activity arrives at {onset:.0f} s in the blood and at {seen:.0f} s in the scan; the blood is on "
+            "another clock, or misses the bolus (then pass it as --samples)"
+        )
+    return float(min(onset, seen) if first == 0 else onset), float(onset - seen), slack
+
+
+def _fill_tail(time: np.ndarray, columns: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:
+    """Adds exponential decay between sparse late samples, where a chord lies too high, and after the last."""
+    late = time >= min(time[-3], time[-1] * 2 / 3)
+    if columns[:, late].mean(1).min() <= 0:
+        raise InputError("the late blood samples hold no activity")
+    added = np.append(np.arange(time[columns[0].argmax()], end, _TAIL_STEP), end)
+    gaps = np.append(np.diff(time), np.inf)[np.searchsorted(time, added, "right") - 1]
+    added = np.setdiff1d(added[gaps > 2 * _TAIL_STEP], time)
+    filled = []
+    for values in columns:
+        logs = np.log(np.maximum(values, 0.05 * values[late].mean()))
+        slope = min(np.polyfit(time[late], logs[late], 1)[0], 0)
+        # A sampler's last second is noisy, so the level comes from its last minute.
+        last = time >= time[-1] - _TAIL_STEP
+        level = np.mean(values[last] * np.exp(slope * (time[-1] - time[last])))
+        beyond = level * np.exp(slope * np.maximum(added - time[-1], 0))
+        filled.append(
+            np.append(values, np.where(added > time[-1], beyond, np.exp(np.interp(added, time, logs))))
+        )
+    order = np.argsort(np.append(time, added), kind="stable")
+    return np.append(time, added)[order], np.array(filled)[:, order]
+
+
+def _check_size(blood: Input, curves: Curves, organs: dict[str, int]) -> None:
+    """Refuses blood whose early level cannot be in the scan's unit, whatever its file says."""
+    frames, time = curves.frames, np.asarray(blood.time)
+    early = frames.start < time[np.argmax(blood.whole_blood)] + 180
+    if not early.any():
+        return
+    grid = np.linspace(frames.start[0], frames.end[early][-1], 500)
+    level = np.interp(grid, time, blood.whole_blood, left=0).mean()
+    seen = np.average(curves.values[:, early], 1, frames.duration[early])
+    ratio, (low, high) = (seen[organs["lv"]], (0.2, 5)) if "lv" in organs else (seen.max(), (0.005, 30))
+    if not low * level < ratio < high * level:
+        raise InputError(
+            f"the early blood is {level / max(ratio, 1e-30):.3g} times the scan's activity; check both units"
+        )

@@ -1,0 +1,146 @@
+"""The one table of input methods."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from petif_jax.errors import InputError
+from petif_jax.kinetics.inputs import Feng, feng_curve
+from petif_jax.kinetics.sampled import through_frames
+from petif_jax.mcif.bolus import find_onset
+from petif_jax.mcif.fit import Mcif, fit_mcif
+from petif_jax.mcif.paper import fit_paper
+from petif_jax.mcif.priors import FLAT, MIXING
+from petif_jax.quantify.estimate import Estimate, Evidence
+from petif_jax.quantify.measured import measured_input, with_plasma
+from petif_jax.scan import Blood, require_fdg
+
+
+def estimate_input(evidence: Evidence) -> Estimate:
+    method = "checkpoint" if evidence.settings.checkpoint else evidence.settings.method
+    if evidence.samples is not None and method != "mcif":
+        raise InputError(f"--samples anchor the default method only; {method} would ignore them")
+    return METHODS[method](evidence)
+
+
+def _mcif(evidence: Evidence) -> Estimate:
+    fit = _fit(evidence, evidence.samples)
+    notes = [f"The input was fitted to {', '.join(fit.fitted)}."]
+    if evidence.samples is not None:
+        notes += [f"It is anchored by {evidence.samples.time.size} blood sample(s).", *evidence.samples.notes]
+    if evidence.curves.to_suv is None:
+        notes.append(
+            "SUV is not known; with --dose and --weight the usual level of blood would inform the fit."
+        )
+    return Estimate(
+        input=fit.input,
+        draws=fit.draws()[0],
+        recovery=_recovery(fit),
+        fitted=fit.fitted,
+        parameters={name: float(fit.parameters[name]) for name in (*MIXING, "onset", "duration")},
+        notes=tuple(notes),
+        warnings=fit.warnings,
+    )
+
+
+def _mcif_paper(evidence: Evidence) -> Estimate:
+    curves, settings = evidence.curves, evidence.settings
+    require_fdg(curves)
+    fit = fit_paper(curves, settings.species, bounds=settings.bounds, organs=_names(evidence))
+    feng = Feng(*(fit.parameters[name] for name in Feng._fields))
+    time = feng.tau + np.append(0, np.geomspace(0.2, curves.frames.end[-1] - feng.tau, 383))
+    warnings = [
+        "The published model cannot fix its own scale: equally good fits give very different Ki, so no "
+        "interval is given. Prefer --method=mcif."
+    ]
+    if fit.at_bounds:
+        warnings.append(f"These parameters ended at a bound: {', '.join(fit.at_bounds)}. See --bounds.")
+    if not fit.converged:
+        warnings.append("The fit of the input function did not converge.")
+    return Estimate(
+        input=with_plasma(time, np.asarray(feng_curve(feng, time)), evidence.plasma_ratio, float(feng.tau)),
+        recovery=np.array([[fit.parameters["r_m"], fit.parameters["S_bm"]]]),
+        fitted=fit.fitted,
+        parameters=fit.parameters,
+        warnings=tuple(warnings),
+    )
+
+
+def _idif(evidence: Evidence) -> Estimate:
+    if "lv" not in evidence.organs:
+        raise InputError(
+            f"no LV curve among {', '.join(evidence.curves.regions[:8])}; name it with --lv=NAME"
+        )
+    warning = "The LV curve was used as it is. Spill-over from the wall lowers every Ki, often below zero."
+    return replace(_from_frames(evidence, evidence.curves.values[evidence.organs["lv"]]), warnings=(warning,))
+
+
+def _measured(evidence: Evidence) -> Estimate:
+    return _with_recovery(evidence, measured_input(evidence))
+
+
+def _checkpoint(evidence: Evidence) -> Estimate:
+    from petif_jax.training import restore  # Flax and Orbax take seconds to import
+
+    settings = evidence.settings
+    assert settings.checkpoint is not None
+    model = restore(settings.checkpoint)
+    scan = evidence.scan if model.network.model.takes == "image" else evidence.curves
+    predicted = model.predict(scan, species=settings.species, insist=settings.insist)
+    estimate = replace(_from_frames(evidence, predicted.whole_blood), notes=tuple(predicted.notes))
+    return _with_recovery(evidence, estimate)
+
+
+METHODS: dict[str, Callable[[Evidence], Estimate]] = {
+    "mcif": _mcif,
+    "mcif-paper": _mcif_paper,
+    "idif": _idif,
+    "measured": _measured,
+    "checkpoint": _checkpoint,
+}
+
+
+def _names(evidence: Evidence) -> dict[str, str]:
+    return {organ: evidence.curves.regions[row] for organ, row in evidence.organs.items()}
+
+
+def _fit(evidence: Evidence, samples: Blood | None) -> Mcif:
+    # An image's own coefficients replace what the two totals say about them.
+    totals = dict.fromkeys(("pool_total", "wall_total") if evidence.mixing else (), (1.0, FLAT))
+    return fit_mcif(
+        evidence.curves,
+        evidence.settings.species,
+        samples=samples,
+        priors={**evidence.mixing, **totals},
+        organs=_names(evidence),
+        plasma_ratio=evidence.plasma_ratio,
+    )
+
+
+def _recovery(fit: Mcif) -> np.ndarray:
+    draws = fit.draws()[1]
+    return np.stack([np.append(fit.parameters[name], draws[name]) for name in ("r_m", "S_bm")], -1)
+
+
+def _with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
+    """Adds the wall's recovery, from the heart's model anchored to an input that was found another way."""
+    if "myocardium" not in evidence.organs or evidence.settings.species == "human":
+        return estimate
+    time = evidence.curves.frames.middle
+    values = np.interp(time, estimate.input.time, estimate.input.whole_blood)
+    try:
+        fit = _fit(evidence, Blood(start=time, end=time, unit=evidence.curves.unit, whole_blood=values))
+    except InputError as error:
+        cause = str(error).removeprefix(f"{evidence.curves.source}: ")
+        return replace(estimate, notes=(*estimate.notes, f"Ki_corrected is not given ({cause})."))
+    return replace(estimate, recovery=_recovery(fit))
+
+
+def _from_frames(evidence: Evidence, whole_blood: np.ndarray) -> Estimate:
+    frames = evidence.curves.frames
+    onset, _ = find_onset(frames, whole_blood, evidence.curves.acquisition.injection_time)
+    time, values = through_frames(frames, np.asarray(whole_blood, float))
+    if onset < time[0]:  # injected before the first frame: the area since then counts
+        time, values = np.append(onset, time), np.append(0, values)
+    return Estimate(input=with_plasma(time, values, evidence.plasma_ratio, onset))

@@ -1,0 +1,143 @@
+"""From an input function to the two tables of results."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from petif_jax.errors import InputError
+from petif_jax.frames import Frames
+from petif_jax.kinetics.batches import pad, pad_times
+from petif_jax.kinetics.patlak import Patlak, glucose_rate, late_frames, patlak
+from petif_jax.kinetics.regional import NAMES, UPPER, fit_regions
+from petif_jax.kinetics.sampled import plasma_and_area
+from petif_jax.organs import organ_of
+from petif_jax.quantify.estimate import Estimate, Evidence
+from petif_jax.quantify.status import region_status
+from petif_jax.species import SPECIES
+
+_SLOPES = [name + end for name in ("Ki_patlak", "Ki_corrected") for end in ("", "_low", "_high")]
+NUMBERS = [*_SLOPES, *NAMES, "Ki", "MRGlu"]
+COLUMNS = ["region", *NUMBERS, "status"]
+_frame_means = jax.jit(jax.vmap(plasma_and_area, (None, 0, None)))
+_patlak = jax.jit(jax.vmap(patlak, (0, 0, 0, None)))
+
+
+class FrameMeans(NamedTuple):
+    """The input in each frame. Row 0 is the estimate, and any further rows are draws."""
+
+    whole_blood: np.ndarray
+    plasma: np.ndarray
+    area: np.ndarray
+
+
+class Kinetics(NamedTuple):
+    table: pd.DataFrame
+    means: FrameMeans
+    lines: dict[str, tuple[float, float]]  # each tissue's Patlak slope and intercept
+    two_tissue: dict[str, np.ndarray]  # its fitted curve
+
+
+def frame_means(estimate: Estimate, frames: Frames) -> FrameMeans:
+    time, whole_blood, plasma = (np.asarray(part, np.float32) for part in estimate.input)
+    blood = whole_blood[None] if estimate.draws is None else np.vstack([whole_blood, estimate.draws])
+    factors = np.divide(blood, whole_blood, out=np.ones(blood.shape), where=whole_blood != 0)
+    arguments = (
+        pad(time, repeat=True),
+        pad(np.vstack([blood, plasma * factors]), repeat=True),
+        pad_times(frames),
+    )
+    means, areas = (np.asarray(part, float)[:, : len(frames.start)] for part in _frame_means(*arguments))
+    return FrameMeans(*np.split(means, 2), areas[len(blood) :])
+
+
+def input_table(frames: Frames, means: FrameMeans) -> pd.DataFrame:
+    blood, *draws = means.whole_blood
+    low, high = np.percentile(draws, [2.5, 97.5], 0) if draws else np.full((2, len(blood)), np.nan)
+    return pd.DataFrame({
+        "frame_start": frames.start,
+        "frame_end": frames.end,
+        "whole_blood": blood,
+        "whole_blood_low": np.minimum(low, blood),
+        "whole_blood_high": np.maximum(high, blood),
+        "plasma": means.plasma[0],
+    })  # fmt: skip
+
+
+def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
+    curves, settings = evidence.curves, evidence.settings
+    means, late = frame_means(estimate, curves.frames), late_frames(curves.frames, settings.t_star)
+    if not np.all(means.plasma[0, late] > 0):
+        raise InputError("the input function is not positive in every frame past t*, so Patlak cannot use it")
+    organs = organ_by_row(evidence)
+    tissues = [row for row, organ in enumerate(organs) if organ not in ("lv", "rv")]
+    if not tissues:
+        raise InputError("the scan has no tissue curve, only blood")
+    regional = fit_regions(curves.values[tissues], estimate.input, curves.frames, estimate.delays)
+
+    rows = [{"region": region, "status": "blood pool"} for region in curves.regions]
+    lines, fitted = {}, {}
+    for index, parameters, model, converged in zip(tissues, *regional, strict=True):
+        curve, region = curves.values[index], curves.regions[index]
+        line = _lines(curve, means, late)
+        row = _interval("Ki_patlak", line, late.sum(), known=estimate.draws is not None)
+        if organs[index] == "myocardium" and estimate.recovery is not None:
+            row |= _corrected(curve, estimate.recovery, means, late)
+        k1, k2, k3, _, _ = parameters
+        row |= dict(zip(NAMES, parameters, strict=True), Ki=k1 * k3 / (k2 + k3) if k2 + k3 else k1)
+        lumped = lumped_constant(settings.species, organs[index])
+        if settings.glucose is not None and curves.acquisition.tracer in (None, "FDG"):
+            ki = row.get("Ki_corrected", row["Ki_patlak"])
+            row["MRGlu"] = glucose_rate(ki, glucose=settings.glucose, lumped_constant=lumped)
+        bounded = [name for name, value, top in zip(NAMES, parameters, UPPER, strict=True) if value >= top]
+        points = means.area[0, late] / means.plasma[0, late], curve[late] / means.plasma[0, late]
+        misfit = np.average((model - curve) ** 2, weights=curves.frames.duration) ** 0.5
+        status = region_status(
+            row, points, bounded, converged and misfit <= 0.15 * np.abs(curve).max(), bool(estimate.warnings)
+        )
+        rows[index] |= row | {"status": status}
+        lines[region], fitted[region] = (float(line.Ki[0]), float(line.intercept[0])), model
+
+    table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(NUMBERS, float))
+    return Kinetics(table, means, lines, fitted)
+
+
+def organ_by_row(evidence: Evidence) -> list[str | None]:
+    chosen = {row: organ for organ, row in evidence.organs.items()}
+    return [chosen.get(row) or organ_of(region) for row, region in enumerate(evidence.curves.regions)]
+
+
+def lumped_constant(species: str, organ: str | None) -> float:
+    """The published value, or 1 (FDG taken for glucose) where there is none."""
+    return SPECIES[species].lumped_constants.get(organ or "", 1.0)
+
+
+def _lines(curves: np.ndarray, means: FrameMeans, late: np.ndarray) -> Patlak:
+    """Patlak for each row of `means`, or for each of `curves` where those are more."""
+    arrays = np.broadcast_arrays(curves, means.plasma, means.area)
+    return jax.device_get(_patlak(*(pad(array) for array in arrays), pad(late)))
+
+
+def _corrected(curve: np.ndarray, recovery: np.ndarray, means: FrameMeans, late: np.ndarray) -> dict:
+    """Patlak for the wall itself, with the blood's spill-in taken off and its recovery undone."""
+    known = len(means.plasma) > 1
+    if len(means.plasma) != len(recovery):  # the input's own draws are all alike, or it has none
+        means = FrameMeans(*(part[:1] for part in means))
+    wall = (curve - recovery[:, 1:] * means.whole_blood) / recovery[:, :1]
+    return _interval("Ki_corrected", _lines(wall, means, late), late.sum(), known=known)
+
+
+def _interval(name: str, line: Patlak, count: int, *, known: bool) -> dict:
+    """The slope, within its spread over the draws and, in quadrature, the scatter about the line."""
+    slope = float(line.Ki[0])
+    if not known:
+        return {name: slope}
+    low, high = np.percentile(line.Ki[1:], [2.5, 97.5]) - slope
+    scatter = stdtrit(count - 2, 0.975) * line.Ki_error[0]
+    return {
+        name: slope,
+        f"{name}_low": slope - np.hypot(min(low, 0), scatter),
+        f"{name}_high": slope + np.hypot(max(high, 0), scatter),
+    }

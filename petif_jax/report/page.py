@@ -1,0 +1,52 @@
+"""Self-contained HTML pages, and the files of their figures."""
+
+import base64
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from petif_jax import __version__
+
+# A dollar sign in a region's name is not mathematics, and text in an SVG stays editable.
+STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+def _number(value: float | None) -> str:
+    """Three significant digits."""
+    return "n/a" if value is None or not math.isfinite(value) else f"{value:#.3g}".rstrip(".")
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("petif_jax.report"), autoescape=True, undefined=jinja2.StrictUndefined
+)
+_TEMPLATES.filters["number"] = _number
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(version=__version__, **values)
+
+
+def save_figures(figures: Mapping[str, Figure], directory: Path) -> dict[str, str]:
+    """Saves each as PNG and SVG, and returns the PNGs as data URLs."""
+    directory.mkdir(exist_ok=True)
+    urls = {}
+    for name, figure in figures.items():
+        png = directory / f"{name}.png"
+        with matplotlib.rc_context(STYLE):
+            figure.savefig(png, dpi=150, pil_kwargs={"compress_level": 3})
+            figure.set_layout_engine("none")  # laid out once is enough
+            figure.savefig(png.with_suffix(".svg"))
+        urls[name] = "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
+    return urls

@@ -1,0 +1,90 @@
+"""The report of one scan, and the page that lists a study's."""
+
+import threading
+import warnings
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from petif_jax.quantify import Result
+from petif_jax.quantify.status import MEANINGS
+from petif_jax.quantify.tables import lumped_constant, organ_by_row
+from petif_jax.report.curve_figures import MAX_REGIONS, fits_figure, input_figure, patlak_figure
+from petif_jax.report.page import STYLE, render, save_figures
+from petif_jax.scan import Image
+
+_METHODS = {
+    "mcif": "a model fitted to the scan (MCIF)",
+    "mcif-paper": "the published 15-parameter model",
+    "idif": "the LV curve, uncorrected",
+    "measured": "measured blood",
+}
+_DRAWING = threading.Lock()  # Matplotlib's settings and fonts are shared by all threads
+
+
+def result_figures(result: Result) -> dict[str, Figure]:
+    """The report's figures by name."""
+    scan = result.evidence.scan
+    with matplotlib.rc_context(STYLE):
+        figures = {
+            "input_function": input_figure(result),
+            "fits": fits_figure(result),
+            "patlak": patlak_figure(result),
+        }
+        if isinstance(scan, Image) and result.regions:
+            from petif_jax.report.image_figures import maps_figure, regions_figure
+
+            figures["regions"] = regions_figure(scan, result.regions)
+            figures["maps"] = maps_figure(scan, result.regions, result.maps)
+    return figures
+
+
+def write_report(result: Result, directory: Path, *, title: str) -> None:
+    """Writes report.html, and its figures under figures/."""
+    with _DRAWING, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables and the SVG still show the name
+        figures = save_figures(result_figures(result), directory / "figures")
+    evidence, settings = result.evidence, result.evidence.settings
+    rows = [
+        row | {"organ": organ, "lumped": lumped_constant(settings.species, organ)}
+        for row, organ in zip(_records(result.kinetics), organ_by_row(evidence), strict=True)
+    ]
+    page = render(
+        "scan.html",
+        title=title,
+        settings=settings,
+        method="a trained model" if settings.checkpoint else _METHODS[settings.method],
+        result=result,
+        schedule=_schedule(evidence.curves.frames.start, evidence.curves.frames.end),
+        rows=[row for row in rows if row["Ki_patlak"] is not None],
+        comparison=None if result.comparison is None else _records(result.comparison),
+        meanings={
+            word: text for word, text in MEANINGS.items() if any(word in row["status"] for row in rows)
+        },
+        figures=figures,
+        max_regions=MAX_REGIONS,
+    )
+    (directory / "report.html").write_text(page, encoding="utf-8")
+
+
+def study_page(table: pd.DataFrame, failures: dict[str, str], *, title: str) -> str:
+    """One line for each tissue of each scan, linked to the scan's report."""
+    rows = [row for row in _records(table) if row["Ki_patlak"] is not None]
+    return render("study.html", title=title, rows=rows, failures=failures, meanings=MEANINGS)
+
+
+def _records(table: pd.DataFrame) -> list[dict]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def _schedule(start: np.ndarray, end: np.ndarray) -> str:
+    lengths = np.round(end - start, 1)
+    runs = np.split(lengths, np.flatnonzero(np.diff(lengths)) + 1)
+    gaps = np.sum(start[1:] - end[:-1])
+    text = (
+        ", ".join(f"{run.size}\u00d7{run[0]:g}" for run in runs) + f" s, from {start[0]:g} to {end[-1]:g} s"
+    )
+    return text + (f", with {gaps:.3g} s of gaps" if gaps > 0.1 else "")
