@@ -42,15 +42,16 @@ flags.DEFINE_integer("host", None, "with --coordinator, this process's index fro
 
 
 def _examples(config: Config) -> Iterator[training.Example]:
+    takes = training.MODELS[config.model].takes
     if FLAGS.study:
-        return training.study_examples(FLAGS.study, species=FLAGS.species)
+        return training.study_examples(FLAGS.study, species=FLAGS.species, curves=takes == "curves")
     if FLAGS.species not in _PAPER_SUBJECTS:
         raise InputError(f"a {FLAGS.species} cannot be simulated; give a --study")
     subjects = FLAGS.subjects or _PAPER_SUBJECTS[FLAGS.species]
     print(
         f"No --study: simulating {subjects} animals ({FLAGS.species}). Every figure is from simulated data."
     )
-    if training.MODELS[config.model].takes == "image":
+    if takes == "image":
         return training.simulated_examples(FLAGS.species, subjects, images=True)
     return training.simulated_examples(FLAGS.species, subjects, longitudinal=True)
 
@@ -62,7 +63,7 @@ def _cross_validate() -> None:
     config = training.config_from_flags(
         FLAGS.model, {name: FLAGS[name].value for name in _SETTINGS}, FLAGS.set, init
     )
-    with tqdm(_examples(config), desc="reading", unit="scan", delay=2) as examples:
+    with tqdm(_examples(config), desc="reading", unit="scan", delay=2, mininterval=1) as examples:
         dataset = training.prepare(
             examples, config, species=FLAGS.species, like=init.domain if init else None
         )
@@ -73,11 +74,10 @@ def _cross_validate() -> None:
     )
     summary = training.summarize(dataset, workdir, init=init)
     if summary is None:
-        print(
-            f"This process's folds are in {workdir}. The summary follows once all have run with these settings."
-        )
+        print(f"Done. The summary follows once all folds in {workdir} have run with these settings.")
         return
-    title = f"{config.model}, {config.folds} folds, {len(dataset.items)} scans of {FLAGS.study or 'simulated animals'}"
+    source = FLAGS.study or "simulated animals"
+    title = f"{config.model}, {config.folds} folds, {len(dataset.items)} scans of {source}"
     draw_summary(summary, workdir, title=title)
     table = summary.overall.to_string(index=False, float_format="{:.4g}".format, na_rep="")
     print(f"{title}, in {summary.unit}\n{table}\nTables and figures are in {workdir}.")

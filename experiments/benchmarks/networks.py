@@ -13,7 +13,7 @@ from petif_jax.training.dataset import Dataset
 from petif_jax.training.devices import choose_layout
 from petif_jax.training.model import Weights
 from petif_jax.training.runs import folds_of
-from petif_jax.training.stepper import Stepper, in_lines
+from petif_jax.training.stepper import Stepper, in_batches, in_lines, lines_shape
 from petif_jax.training.steps import fresh_state
 
 _GPU = jax.default_backend() == "gpu"
@@ -54,7 +54,9 @@ def _lstm_folds(subjects: int, epochs: int) -> Case:
     start = jax.device_put(layout.stack([fresh_state(dataset.network, weights)]))
 
     def lines(wave: list[Any], part: int) -> np.ndarray:
-        return layout.stack([in_lines(split[part], max(len(s[part]) for s in splits), 32) for split in wave])
+        return layout.stack(
+            [in_lines(split[part], lines_shape((s[part] for s in splits), 32), 32) for split in wave]
+        )
 
     def ours() -> np.ndarray:
         losses = []
@@ -77,9 +79,9 @@ def _lstm_folds(subjects: int, epochs: int) -> Case:
         for split in splits:
             net.load_state_dict(initial)
             optimizer = torch.optim.Adam(net.parameters(), 1e-4, fused=True)
-            rows, held_out = (torch.tensor(part, device=_DEVICE) for part in split[:2])
+            *batches, held_out = map(_tensor, (*in_batches(split.train, 32), split.validation))
             for _ in range(epochs):
-                for line in rows.split(32):
+                for line in batches:
                     optimizer.zero_grad()
                     torch.nn.functional.mse_loss(net(curves[line]), target[line]).backward()
                     optimizer.step()
@@ -113,7 +115,9 @@ def _our_step(dataset: Dataset, weights: Weights) -> Callable[[], np.ndarray]:
     """One step from `weights`, which gives the loss before it."""
     layout, count = choose_layout(1, small=False), len(dataset.items)
     stepper, start = Stepper(dataset, layout), layout.stack([fresh_state(dataset.network, weights)])
-    plan = layout.stack([(in_lines(range(count), count, count), np.zeros((1, 2), np.uint32), np.float32(0))])
+    plan = layout.stack(
+        [(in_lines(range(count), (1, count), count), np.zeros((1, 2), np.uint32), np.float32(0))]
+    )
     state = [start]
 
     def step() -> np.ndarray:

@@ -45,10 +45,11 @@ def run(arguments: argparse.Namespace) -> int:
     init = training.restore(arguments.init) if arguments.init else None
     flags = {name: getattr(arguments, name) for name in SETTINGS}
     config = training.config_from_flags(arguments.model, flags, arguments.set, init)
+    curves = training.MODELS[config.model].takes == "curves"
     examples = training.study_examples(
-        arguments.study, species=arguments.species, options=scan_options(arguments)
+        arguments.study, species=arguments.species, curves=curves, options=scan_options(arguments)
     )
-    with tqdm(examples, desc="reading", unit="scan", delay=2) as shown:
+    with tqdm(examples, desc="reading", unit="scan", delay=2, mininterval=1) as shown:
         dataset = training.prepare(
             shown, config, species=arguments.species, like=init.domain if init else None
         )

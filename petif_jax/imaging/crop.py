@@ -47,8 +47,9 @@ def crop(image: Image, grid: Grid) -> np.ndarray:
     ]
     if min(part.mean() for part in inside) < _LEAST_COVERED or (image.voxel_size > shape * voxel / 4).any():
         raise InputError(
-            f"an image {_text(ends + image.voxel_size / 2)} mm across with voxels of {_text(image.voxel_size)} mm "
-            f"cannot fill the model's field of {_text(shape * voxel)} mm; check the species and the voxel size"
+            f"an image {_text(ends + image.voxel_size / 2)} mm across with voxels of "
+            f"{_text(image.voxel_size)} mm cannot fill the model's field of {_text(shape * voxel)} mm; "
+            "check the species and the voxel size"
         )
     volumes = resample(image, axes, np.maximum(voxel, image.voxel_size) / 2)
     for axis, part in enumerate(inside):
@@ -57,7 +58,7 @@ def crop(image: Image, grid: Grid) -> np.ndarray:
 
 
 def _locate(image: Image, cell: float) -> tuple[np.ndarray, np.ndarray]:
-    """The centre of the activity in the 90 s after it arrives, and the body's spread along each axis, in mm.
+    """The centre of the activity in the 30 s after it arrives, and the body's spread along each axis, in mm.
 
     That early, the heart and the organs rich in blood outweigh the bladder, for any tracer.
     """
@@ -71,7 +72,7 @@ def _locate(image: Image, cell: float) -> tuple[np.ndarray, np.ndarray]:
     if not total.any():
         raise InputError("the image holds no activity")
     frames, arrival = image.frames, np.argmax(total > total.max() / 4)
-    early = (frames.middle >= frames.middle[arrival]) & (frames.middle < frames.middle[arrival] + 90)
+    early = (frames.middle >= frames.middle[arrival]) & (frames.middle < frames.middle[arrival] + 30)
     volume = np.tensordot(frames.duration * early, coarse, 1)
     # The cap keeps an injection site or a line from drawing the centre to itself.
     volume = np.minimum(volume, np.quantile(volume, 0.85, weights=volume, method="inverted_cdf"))

@@ -8,6 +8,8 @@ from jax.nn import initializers
 
 from petif_jax.nets.inputs import Inputs
 
+Pair = tuple[Array, Array]
+
 
 class LSTM(nnx.Module):
     """Gates are stored in the order input, forget, cell, output, with one bias each."""
@@ -20,8 +22,10 @@ class LSTM(nnx.Module):
         self.dense = nnx.Linear(units, 1, kernel_init=glorot, rngs=rngs)
 
     def __call__(self, inputs: Inputs) -> Array:
-        drive = jnp.swapaxes(inputs.values, 0, 1) @ self.input[...] + self.bias[...]
-        return self.dense(_hidden_states(drive, self.recurrent[...]))[..., 0].T
+        curves = jnp.swapaxes(inputs.values, 0, 1)
+        drive = jnp.concatenate([curves, jnp.ones_like(curves[..., :1])], -1)
+        hidden = _hidden_states(drive, jnp.vstack([self.input[...], self.bias[...]]), self.recurrent[...])
+        return self.dense(hidden)[..., 0].T
 
 
 def _cell(gates: Array, cell: Array) -> tuple[Array, Array]:
@@ -30,26 +34,43 @@ def _cell(gates: Array, cell: Array) -> tuple[Array, Array]:
     return jax.nn.sigmoid(output) * jnp.tanh(cell), cell
 
 
-def _unroll(drive: Array, recurrent: Array) -> Array:
-    def step(state: tuple[Array, Array], gates: Array) -> tuple[tuple[Array, Array], Array]:
-        state = _cell(gates + state[0] @ recurrent, state[1])
-        return state, state[0]
+def _forward(drive: Array, entry: Array, recurrent: Array) -> tuple[Array, tuple[Array, ...]]:
+    """Hidden states (time, scans, units), and what their gradient needs."""
 
-    first = _cell(drive[0], jnp.zeros(()))
-    return jnp.concatenate([first[0][None], jax.lax.scan(step, first, drive[1:])[1]])
+    def step(state: Pair, inputs: Array) -> tuple[Pair, tuple[Array, ...]]:
+        hidden, cell = state
+        gates = hidden @ recurrent + inputs @ entry
+        state = _cell(gates, cell)
+        return state, (state[0], gates, cell)
 
-
-def _forward(drive: Array, recurrent: Array) -> tuple[Array, tuple]:
-    hidden, pull_back = jax.vjp(lambda drive: _unroll(drive, recurrent), drive)
-    return hidden, (hidden, pull_back)
-
-
-def _backward(saved: tuple, cotangent: Array) -> tuple[Array, Array]:
-    """Takes the recurrent weights' gradient as one product, where autodiff would add 16 MB at each step."""
-    hidden, pull_back = saved
-    (gates,) = pull_back(cotangent)
-    return gates, jnp.einsum("tbh,tbg->hg", hidden[:-1], gates[1:])
+    zero = jnp.zeros((drive.shape[1], len(recurrent)))
+    hidden, gates, cells = jax.lax.scan(step, (zero, zero), drive)[1]
+    return hidden, (drive, entry, recurrent, hidden, gates, cells)
 
 
-_hidden_states = jax.custom_vjp(_unroll)
+def _backward(saved: tuple[Array, ...], cotangent: Array) -> tuple[Array, Array, Array]:
+    """The weights' gradient is one product; autodiff would add up 16 MB at every step."""
+    drive, entry, recurrent, hidden, gates, cells = saved
+
+    def step(done: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        time, (slopes, from_hidden, from_cell) = len(drive) - 1 - done, state
+        own, from_cell = jax.vjp(_cell, slopes[time], cells[time])[1](
+            (cotangent[time] + from_hidden, from_cell)
+        )
+        # With the weights on the left, a CPU need not repack them at each step.
+        from_hidden = jax.lax.optimization_barrier(recurrent @ jax.lax.optimization_barrier(own.T)).T
+        return slopes.at[time].set(own), from_hidden, from_cell
+
+    zero = jnp.zeros_like(hidden[0])
+    slopes = jax.lax.fori_loop(0, len(drive), step, (gates, zero, zero))[0]
+    seen = jnp.concatenate([jnp.concatenate([zero[None], hidden[:-1]]), drive], -1)
+    both = jnp.einsum("tbh,tbg->hg", seen, slopes)
+    return slopes @ entry.T, both[len(recurrent) :], both[: len(recurrent)]
+
+
+@jax.custom_vjp
+def _hidden_states(drive: Array, entry: Array, recurrent: Array) -> Array:
+    return _forward(drive, entry, recurrent)[0]
+
+
 _hidden_states.defvjp(_forward, _backward)

@@ -4,12 +4,15 @@ XLA's own 3D convolution fills its vector registers with channels, of which ther
 are (x, channels, y, z, n), so voxels fill the registers and a plane's products stay in the cache.
 """
 
+from functools import reduce
 from itertools import product
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.ad_checkpoint import checkpoint_name
 
+KEPT = "kept"  # marks the small results that spare the backward pass a block's second convolution
 _TAPS = list(product(range(3), repeat=2))
 _IN_PLANE = ((0, 0), (1, 1), (1, 1), (0, 0))
 
@@ -25,7 +28,7 @@ def unfold(folded: Array, *, pool: bool) -> Array:
         folded = folded.reshape(x // 2, 2, channels, y // 2, 2, z // 2, 2, n)
         for axis in (1, 3, 4):
             folded = _larger(folded, axis)
-    return folded.transpose(4, 0, 2, 3, 1)
+    return checkpoint_name(folded, KEPT).transpose(4, 0, 2, 3, 1)
 
 
 def mix(folded: Array, matrix: Array) -> Array:
@@ -44,7 +47,7 @@ def convolve_twice(folded: Array, first: Array, second: Array) -> Array:
 
 def _larger(pairs: Array, axis: int) -> Array:
     first, second = jnp.unstack(pairs, axis=axis)
-    return jnp.where(first >= second, first, second)
+    return jnp.where(checkpoint_name(first >= second, KEPT), first, second)
 
 
 def _slab(padded: Array, index: Array) -> Array:
@@ -63,7 +66,7 @@ def _convolve(folded: Array, kernel: Array) -> Array:
 
     def plane(index: Array) -> Array:
         parts = (matrix @ _slab(padded, index)).reshape(3, 3, -1, y + 2, (z + 2) * n)
-        return sum(parts[j, k, :, j : j + y, k * n : (k + z) * n] for j, k in _TAPS)
+        return reduce(jnp.add, (parts[j, k, :, j : j + y, k * n : (k + z) * n] for j, k in _TAPS))
 
     return jax.lax.map(plane, jnp.arange(x)).reshape(x, -1, y, z, n)
 
@@ -73,6 +76,7 @@ def _backward(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Arra
     folded, kernel = saved
     x, channels, y, z, n = folded.shape
     padded, matrix = jnp.pad(folded, ((1, 1), *[(0, 0)] * 4)), _as_matrix(kernel)
+    transposed = jax.lax.optimization_barrier(matrix.T)  # folded into the product, it picks a slower kernel
     cotangent = jnp.pad(cotangent, ((0, 1), *_IN_PLANE)).reshape(x + 1, -1, y + 2, (z + 2) * n)
 
     def plane(state: tuple[Array, Array, Array], index: Array) -> tuple[tuple[Array, Array, Array], Array]:
@@ -82,7 +86,7 @@ def _backward(saved: tuple[Array, Array], cotangent: Array) -> tuple[Array, Arra
             [own[:, 2 - j : 2 - j + y, (2 - k) * n : (2 - k + z) * n] for j, k in _TAPS]
         )
         shifted = shifted.reshape(len(matrix), -1)
-        parts = (matrix.T @ shifted).reshape(3, channels, -1)
+        parts = (transposed @ shifted).reshape(3, channels, -1)
         return (slopes + shifted @ _slab(padded, index).T, level + parts[1], parts[2]), behind + parts[0]
 
     empty = jnp.zeros((channels, y * z * n))

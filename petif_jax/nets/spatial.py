@@ -67,10 +67,11 @@ def each_frame(extract: Callable[[Array], Array], images: Array) -> Array:
     """Applies `extract`, from (n, x, y, z, 1) to (n, features), to `images` of (scans, frames, x, y, z)."""
     volumes = images.reshape(-1, *images.shape[2:], 1)
     if on_cpu():
-        # A few frames' activations fit in the cache. A batch's take gigabytes, so they are computed twice.
+        # A few frames' activations fit in the cache. A batch's take gigabytes, so most are computed twice.
         most = max(_PLANE // (images.shape[3] * images.shape[4]), 1)
         count = max(count for count in range(1, most + 1) if len(volumes) % count == 0)
-        features = jax.lax.map(jax.checkpoint(extract), volumes.reshape(-1, count, *volumes.shape[1:]))
+        extract = jax.checkpoint(extract, policy=jax.checkpoint_policies.save_only_these_names(planes.KEPT))
+        features = jax.lax.map(extract, volumes.reshape(-1, count, *volumes.shape[1:]))
     else:
         features = extract(volumes)
     return features.reshape(*images.shape[:2], -1)

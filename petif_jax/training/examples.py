@@ -9,12 +9,12 @@ from scipy.interpolate import make_interp_spline
 
 from petif_jax.errors import InputError, naming
 from petif_jax.frames import Frames
-from petif_jax.io import read_blood, read_scan_with, read_study
+from petif_jax.io import parse_length, read_blood, read_labels, read_scan_with, read_study
 from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.kinetics.sampled import through_frames
 from petif_jax.mcif import fit_mcif
 from petif_jax.organs import ORGANS
-from petif_jax.scan import Blood, Curves, Scan
+from petif_jax.scan import Blood, Curves, Image, Scan
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.curves import simulate_curves
 from petif_jax.simulate.images import simulate_image
@@ -22,6 +22,7 @@ from petif_jax.species import find_species
 from petif_jax.training.domain import tracer_of
 
 _UNCOVERED = 0.1  # the share of a frame that may lie outside the blood record
+_LEAST_COVERED = 0.6  # the share of a scan that the record must cover
 
 
 class Example(NamedTuple):
@@ -34,11 +35,16 @@ class Example(NamedTuple):
 
 
 def study_examples(
-    study: str | os.PathLike[str], *, species: str, options: Mapping[str, str] | None = None
+    study: str | os.PathLike[str],
+    *,
+    species: str,
+    curves: bool = False,
+    options: Mapping[str, str] | None = None,
 ) -> Iterator[Example]:
     """Reads one scan at a time. Its target is its measured blood or, without any, a fitted MCIF.
 
-    `options` are per-scan flags, as text, for scans whose row does not give them.
+    With `curves`, an image is replaced by the curves of its regions. `options` are per-scan flags, as text,
+    for scans whose row does not give them.
     """
     for entry in read_study(study):
         given = {**(options or {}), **entry.options}
@@ -46,6 +52,7 @@ def study_examples(
         with naming(scan.source):
             if given.get("species", species).casefold() != species:
                 raise InputError(f"the study lists it as a {given['species']}, and the species is {species}")
+            scan = _curves_of(scan, species, given) if curves else scan
             if "blood" in given:
                 blood, target = blood_on_frames(read_blood(given["blood"], scan), scan, species), "measured"
             else:
@@ -72,14 +79,29 @@ def simulated_examples(
         yield Example(animal.scan, animal.subject, made.scan, blood, "simulated", groups)
 
 
-def fitted_blood(scan: Scan, species: str, options: Mapping[str, str]) -> np.ndarray:
-    if not isinstance(scan, Curves):
-        raise InputError("has no blood file; an image needs one in the study's blood column")
+def fitted_blood(scan: Curves | Image, species: str, options: Mapping[str, str]) -> np.ndarray:
+    """The default MCIF's mean in each frame, anchored by the study's samples where it has any."""
     if species == "human":
         raise InputError("has no blood file, and an MCIF can be fitted only for a mouse or a rat")
+    curves = _curves_of(scan, species, options)
     samples = read_blood(options["samples"], scan) if "samples" in options else None
-    organs = {organ: options[organ] for organ in ORGANS if organ in options}
-    return np.asarray(fit_mcif(scan, species, samples=samples, organs=organs).whole_blood, float)
+    return np.asarray(fit_mcif(curves, species, samples=samples, organs=_organs(options)).whole_blood, float)
+
+
+def _curves_of(scan: Curves | Image, species: str, options: Mapping[str, str]) -> Curves:
+    if isinstance(scan, Curves):
+        return scan
+    from petif_jax.imaging.extract import extract_regions
+
+    labels = read_labels(options["labels"], scan) if "labels" in options else None
+    fwhm = parse_length(options["fwhm"]) if "fwhm" in options else None
+    return extract_regions(
+        scan, find_species(species), labels=labels, chosen=_organs(options), fwhm=fwhm
+    ).curves
+
+
+def _organs(options: Mapping[str, str]) -> dict[str, str]:
+    return {organ: options[organ] for organ in ORGANS if organ in options}
 
 
 def blood_on_frames(blood: Blood, scan: Scan, species: str) -> np.ndarray:
@@ -97,6 +119,11 @@ def blood_on_frames(blood: Blood, scan: Scan, species: str) -> np.ndarray:
     covered = np.where(end - start >= (1 - _UNCOVERED) * frames.duration, end - start, np.nan)
     if values[0] <= 0.02 * values.max():  # the record begins before the tracer arrives
         covered = np.where(frames.start < time[0], frames.duration, covered)
+    if np.nansum(covered) < _LEAST_COVERED * frames.duration.sum():
+        raise InputError(
+            f"its blood runs from {time[0]:g} to {time[-1]:g} s and the scan to {frames.end[-1]:g} s; "
+            "check the unit of the blood's times, or list a few samples as samples"
+        )
     return (area(end) - area(start)) / covered
 
 

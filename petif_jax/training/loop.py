@@ -15,7 +15,7 @@ from petif_jax.training.devices import choose_layout
 from petif_jax.training.folds import Split
 from petif_jax.training.model import Weights
 from petif_jax.training.progress import Progress, is_finished, load_progress, save_progress
-from petif_jax.training.stepper import Stepper, in_lines
+from petif_jax.training.stepper import Stepper, in_lines, lines_shape
 from petif_jax.training.steps import fresh_state
 
 
@@ -55,18 +55,19 @@ def run_jobs(dataset: Dataset, jobs: Sequence[Job], execution: Execution) -> Ite
     elif jobs:
         layout = choose_layout(len(jobs), small=model.takes != "image", devices=execution.devices)
         stepper = Stepper(dataset, layout, stream=execution.stream)
-        most = max(len(job.split.train) for job in jobs), max(len(job.split.validation) for job in jobs)
+        size = dataset.network.config.batch_size
+        shapes = [lines_shape((job.split[part] for job in jobs), size) for part in (0, 1)]
         for first in range(0, len(jobs), layout.width):
-            yield from _run_wave(stepper, jobs[first : first + layout.width], most, execution)
+            yield from _run_wave(stepper, jobs[first : first + layout.width], shapes, execution)
 
 
 def _run_wave(
-    stepper: Stepper, jobs: Sequence[Job], most: tuple[int, int], execution: Execution
+    stepper: Stepper, jobs: Sequence[Job], shapes: Sequence[tuple[int, int]], execution: Execution
 ) -> list[Outcome]:
     layout, config = stepper.layout, stepper.dataset.network.config
     states, bests, begun = zip(*(_begin(stepper.dataset, job) for job in jobs), strict=True)
     state, best, histories = layout.stack(states), layout.stack(bests), list(begun)
-    held_out = layout.stack([in_lines(job.split.validation, most[1], config.batch_size) for job in jobs])
+    held_out = layout.stack([in_lines(job.split.validation, shapes[1], config.batch_size) for job in jobs])
 
     def save() -> None:
         for job, *parts in zip(jobs, layout.unstack(state), layout.unstack(best), histories, strict=False):
@@ -80,12 +81,12 @@ def _run_wave(
     ) as bar:
         while any(active := [not is_finished(history, config) for history in histories]):
             plans = [
-                _plan(stepper.dataset, job, len(history), most[0], going)
+                _plan(stepper.dataset, job, len(history), shapes[0], going)
                 for job, history, going in zip(jobs, histories, active, strict=True)
             ]
             state, trained = stepper.descend(state, *layout.stack(plans))
             validated, better = stepper.measure(state.weights, held_out), [False] * len(jobs)
-            for i in np.flatnonzero(active):
+            for i in np.flatnonzero(active).tolist():
                 losses = trained[i] / len(jobs[i].split.train), validated[i] / len(jobs[i].split.validation)
                 if not np.isfinite(losses).all():
                     raise InputError(
@@ -115,12 +116,12 @@ def _begin(dataset: Dataset, job: Job) -> Progress:
 
 
 def _plan(
-    dataset: Dataset, job: Job, epoch: int, most: int, active: bool
+    dataset: Dataset, job: Job, epoch: int, shape: tuple[int, int], active: bool
 ) -> tuple[np.ndarray, np.ndarray, Any]:
     """An epoch's batches, the random seed of each, and its learning rate."""
     config = dataset.network.config
     rng = np.random.default_rng([*job.seed, epoch + 1])
-    rows = in_lines(rng.permutation(job.split.train) if active else [], most, config.batch_size)
+    rows = in_lines(rng.permutation(job.split.train) if active else [], shape, config.batch_size)
     seeds = rng.integers(2**32, size=(len(rows), 2), dtype=np.uint32)
     return (
         rows,

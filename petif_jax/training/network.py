@@ -47,7 +47,7 @@ class Network:
         return encoded._replace(scale=encoded.scale / factor)
 
     def padded_points(self, count: int) -> int:
-        """One of a few lengths, so that many schedules share a compilation and the usual one wastes nothing."""
+        """One of a few lengths, so that schedules share a compilation. The usual one wastes nothing."""
         usual = len(self.domain.frames.start)
         return usual if count <= usual else -(-count // 16) * 16
 

@@ -61,6 +61,7 @@ def cross_validate(
     execution: Execution = _USUAL,
 ) -> None:
     """Trains every fold, or `only` some, into `workdir/fold_K`. Finished folds are left as they are."""
+    folders.check_summary_free(Path(workdir), overwrite=overwrite)
     splits = folds_of(dataset)
     chosen = range(len(splits)) if only is None else only
     if outside := [fold for fold in chosen if not 0 <= fold < len(splits)]:

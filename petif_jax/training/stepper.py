@@ -1,6 +1,6 @@
 """Advances a wave of runs by an epoch, with the data on the devices or streamed to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -54,9 +54,20 @@ class Stepper:
             yield data, np.where(line >= 0, places, -1).astype(np.int32), slice(step, step + 1)
 
 
-def in_lines(rows: Sequence[int] | np.ndarray, most: int, batch_size: int) -> np.ndarray:
-    """`rows` as (steps, batch), filled with -1 to the shape that `most` rows need."""
-    width = min(batch_size, most)
-    lines = np.full(-(-most // width) * width, -1, np.int32)
-    lines[: len(rows)] = rows
-    return lines.reshape(-1, width)
+def in_batches(rows: Sequence[int] | np.ndarray, batch_size: int) -> list[np.ndarray]:
+    """As few batches as `batch_size` allows, evenly filled: a last one of a few scans would waste a step."""
+    return np.array_split(rows, -(-len(rows) // batch_size)) if len(rows) else []
+
+
+def lines_shape(parts: Iterable[np.ndarray], batch_size: int) -> tuple[int, int]:
+    """The steps and places that hold the batches of any of `parts`."""
+    batches = [in_batches(rows, batch_size) for rows in parts]
+    return max(map(len, batches)), max(len(batch[0]) for batch in batches)
+
+
+def in_lines(rows: Sequence[int] | np.ndarray, shape: tuple[int, int], batch_size: int) -> np.ndarray:
+    """A line for each batch of `rows`, filled up to `shape` with -1."""
+    lines = np.full(shape, -1, np.int32)
+    for line, batch in zip(lines, in_batches(rows, batch_size), strict=False):
+        line[: len(batch)] = batch
+    return lines

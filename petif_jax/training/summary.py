@@ -29,7 +29,7 @@ class Summary(NamedTuple):
 def summarize(
     dataset: Dataset, workdir: str | os.PathLike[str], *, init: TrainedModel | None = None
 ) -> Summary | None:
-    """Writes `summary.tsv` and `scans.tsv`. Gives `None` while a fold of this data set and config is unfinished."""
+    """Writes `summary.tsv` and `scans.tsv`. Gives `None` while any fold is unfinished."""
     splits, recipe, domain = folds_of(dataset), recipe_of(dataset, init), dataset.network.domain
     directories = [fold_directory(workdir, fold) for fold in range(len(splits))]
     if not all(is_done(directory, recipe) for directory in directories):
@@ -41,9 +41,8 @@ def summarize(
         for item in (dataset.items[row] for row in split.test):
             own = table.iloc[first : (first := first + len(item.blood))].assign(scan=item.name, fold=fold)
             pair = own[["predicted", "reference"]].to_numpy(float).T
-            errors = metrics.curve_errors(
-                *pair * np.nan_to_num(item.factor, nan=1), item.frames, plasma_ratio=ratio
-            )
+            predicted, reference = pair * np.nan_to_num(item.factor, nan=1)
+            errors = metrics.curve_errors(predicted, reference, item.frames, plasma_ratio=ratio)
             kept = {
                 name: value for name, value in errors.items() if item.factor > 0 or name.endswith("_error")
             }

@@ -45,7 +45,7 @@ class TrainedModel:
         return f"{self.config.model} for {self.domain.tracer} in the {self.domain.species}, from {sources}"
 
     def predict(self, scan: Scan, *, species: str, insist: bool = False) -> Prediction:
-        """The mean over runs. Refuses a scan that the model cannot take; `insist` waives species and tracer."""
+        """The mean over runs. Refuses what the model cannot take; `insist` waives species and tracer."""
         notes = [f"The input function is predicted by {self.description}."]
         with naming(scan.source):
             if reason := mismatch(self.domain, scan, species):
@@ -56,9 +56,10 @@ class TrainedModel:
             if not np.isfinite(curves).all():
                 raise InputError("the model gives no finite curve for this scan")
         if len(curves) > 1:
+            areas = curves @ scan.frames.duration
             notes.append(
-                f"The curve is the mean of {len(curves)} runs. Their spread leaves out the error that they "
-                "share, so it is narrower than a 95% interval."
+                f"The curve is the mean of {len(curves)} runs, whose areas have an SD of "
+                f"{areas.std(ddof=1) / abs(areas.mean()):.0%}. That leaves out the error which they share."
             )
         return Prediction(curves.mean(0), curves if len(curves) > 1 else None, tuple(notes))
 

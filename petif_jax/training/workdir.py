@@ -19,6 +19,7 @@ from petif_jax.training.trained import TrainedModel
 
 PROGRESS = "progress"
 _RECIPE = "recipe.json"
+_SUMMARY_FILES = ("summary.tsv", "scans.tsv", "summary.png", "loss.png")
 
 
 def recipe_of(dataset: Dataset, init: TrainedModel | None) -> dict[str, Any]:
@@ -65,11 +66,18 @@ def check_free(directory: Path, recipe: dict[str, Any], *, overwrite: bool) -> N
         if (place / _RECIPE).exists():
             if (difference := _difference(place, recipe)) and not overwrite:
                 raise InputError(
-                    f"{directory}: holds a run that differs in {difference}; choose another folder or pass --overwrite"
+                    f"{directory}: holds a run that differs in {difference}; choose another folder or pass "
+                    "--overwrite"
                 )
             return
     only_progress = directory.is_dir() and [file.name for file in directory.iterdir()] == [PROGRESS]
     check_target(directory, overwrite=overwrite or only_progress)
+
+
+def check_summary_free(workdir: Path, *, overwrite: bool) -> None:
+    """Refuses a folder in which a summary would replace files that belong to no cross-validation."""
+    if any((workdir / name).exists() for name in _SUMMARY_FILES) and not any(workdir.glob("fold_*")):
+        check_target(workdir, overwrite=overwrite)
 
 
 def begin(directory: Path, recipe: dict[str, Any]) -> None:
@@ -107,7 +115,7 @@ def _difference(directory: Path, recipe: dict[str, Any]) -> str | None:
     except (OSError, ValueError, TypeError):
         return "its unreadable recipe"
     for name, value in recipe.items():
-        other = stored.get(name)
+        other: Any = stored.get(name)
         close = (
             name == "data"
             and np.shape(other) == np.shape(value)

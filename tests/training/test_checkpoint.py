@@ -20,7 +20,8 @@ PREDICT = """
 import json, sys
 from petif_jax import io, training
 model = training.restore(sys.argv[1])
-print(json.dumps([model.predict(io.read_scan(path), species="rat").whole_blood.tolist() for path in sys.argv[2:]]))
+scans = map(io.read_scan, sys.argv[2:])
+print(json.dumps([model.predict(scan, species="rat").whole_blood.tolist() for scan in scans]))
 """
 
 

@@ -82,6 +82,8 @@ def test_blood_is_averaged_over_frames_and_never_extrapolated(rats):
     scan, time = replace(rats[0].scan, frames=parse_frames("4x10")), np.arange(12.0, 33)
     blood = Blood(start=time, end=time, unit="SUV", whole_blood=time - 12)
     np.testing.assert_allclose(blood_on_frames(blood, scan, "rat"), [0, 3.2, 13, np.nan])
+    with pytest.raises(InputError, match="check the unit"):
+        blood_on_frames(replace(blood, start=time / 60, end=time / 60), scan, "rat")
 
 
 def test_a_study_without_blood_learns_from_fitted_mcifs(study, rats):
@@ -137,6 +139,12 @@ def test_bad_flags_get_one_line_and_leave_nothing(study, tmp_path, capsys, flags
     assert main(["train", f"--study={study}", "--species=rat", f"--workdir={tmp_path / 'out'}", *flags]) == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_summary_never_replaces_a_users_table(dataset, tmp_path):
+    (tmp_path / "scans.tsv").write_text("mine")
+    with pytest.raises(InputError, match="is not empty"):
+        training.cross_validate(dataset, tmp_path)
 
 
 def test_ridge_beats_the_mean_curve_in_real_people(public_data, tmp_path):
