@@ -21,7 +21,7 @@ from petif_jax.simulate.images import SimulatedImage, simulate_image
 
 _SCIPY_VOXELS = 1000
 _ABC_VOXELS = 2000
-_BEST_CHUNK = 8
+_BEST_CHUNK = 8  # the peer is slower with 1, 2, 4, 16 and 48 slices at a time
 _ABC_SIMULATIONS = 10_000
 
 
@@ -88,7 +88,8 @@ def _scipy_case(label: str, simulated: SimulatedImage, blood: Input, rng: np.ran
 def scipy_fits(curves: np.ndarray, blood: Input, frames: Frames) -> np.ndarray:
     """K1, k2, k3 and vB of each curve. The convolution is a recursive filter with steps of a second."""
     time = np.arange(frames.end[-1]) + 0.5
-    whole_blood, plasma = (np.interp(time, blood.time, values, left=0) for values in blood[1:])
+    knots, *values = map(np.asarray, blood)
+    whole_blood, plasma = (np.interp(time, knots, curve, left=0) for curve in values)
     starts, weights = frames.start.astype(int), frame_weights(frames)
 
     def means(values: np.ndarray) -> np.ndarray:
@@ -112,13 +113,13 @@ def scipy_fits(curves: np.ndarray, blood: Input, frames: Frames) -> np.ndarray:
 
 
 def _abc_case(label: str, simulated: SimulatedImage, blood: Input, rng: np.random.Generator) -> Case:
-    """On curves of known Ki. The peer has no plasma ratio, and its prior is the one that they are drawn from."""
+    """On curves of known Ki. The peer has no plasma ratio, and they are drawn from its prior."""
     frames, count = simulated.scan.frames, simulated.labels.size
     blood = blood._replace(plasma=blood.whole_blood)
     lowest, highest = np.array([0.05, 0.2, 0.01, 0, 0]), np.array([1, 1.2, 0.2, 0, 0.3])
     k1, k2, k3, _, vb = rng.uniform(lowest, highest, (count, 5)).T
     clean = np.asarray(region_curve(responses(blood, frames), Rates(k1, k2, k3), vb))
-    curves = np.float32(clean + rng.normal(size=clean.shape) * np.sqrt(np.abs(clean) / frames.duration))
+    curves = rng.normal(clean, np.sqrt(np.abs(clean) / frames.duration)).astype(np.float32)
     true_ki, step = (k1 * k3 / (k2 + k3))[:_ABC_VOXELS], 5.0
     time = np.arange(0, frames.end[-1], step) + step / 2
     averaging = (
@@ -134,7 +135,7 @@ def _abc_case(label: str, simulated: SimulatedImage, blood: Input, rng: np.rando
         engine = ABCRejection(
             TwoTissueModel(), TwoTissuePrior, lowest, highest, None, _ABC_SIMULATIONS, 0.001
         )
-        fine = np.interp(time, blood.time, blood.plasma)
+        fine = np.interp(time, np.asarray(blood.time), np.asarray(blood.plasma))
         data = (curves[:_ABC_VOXELS] * weights, fine, averaging * weights[:, None])
         draws = np.asarray(
             engine.run(jax.random.key(0), *map(jax.numpy.asarray, data), dt=step / 60, progress=False)

@@ -43,7 +43,7 @@ def resample(
 ) -> np.ndarray:
     """Every frame, smoothed by `sigma` mm and read on the grid `axes`: (frames, x, y, z).
 
-    Each frame's grid is moved by its row of `shifts`. Voxels that hold no number are filled in from their neighbours.
+    Each frame's grid is moved by its row of `shifts`. A voxel with no number is filled in from around it.
     """
     count, voxels, sigma = image.data.shape[-1], voxel_axes(image), np.broadcast_to(sigma, 3)
     result = np.empty((count, *map(len, axes)), np.float32)
@@ -52,7 +52,7 @@ def resample(
         used = [np.flatnonzero(matrix.any(axis=0)) for matrix in matrices]
         box = [slice(columns[0], columns[-1] + 1) for columns in used]
         matrices = [matrix[:, part] for matrix, part in zip(matrices, box, strict=True)]
-        frame = image.data[*box, index]
+        frame = image.data[..., index][tuple(box)]
         known = np.isfinite(frame)
         result[index] = along_axes(matrices, np.where(known, frame, 0))
         if not known.all():

@@ -23,24 +23,20 @@ def organ_masks(image: Image, view: Survey, heart: Heart, peak: int) -> dict[str
 
     # The liver is a large organ next to the heart that fills after the bolus and then empties.
     liver = _fullest(view, mixed, (distance > _LIVER[0]) & (distance < _LIVER[1]))
-    if not (
-        liver and mixed[liver] > max(1.5 * view.tissue_level(mixed), 0.55 * bolus[liver], late[liver] / 0.7)
+    if not liver or mixed[liver] < max(
+        1.5 * view.tissue_level(mixed), 0.55 * bolus[liver], 1.05 * late[liver]
     ):
         return {}
-    masks = {"Liver": _ball(image, liver * view.spacing, _CORE * view.size)}
+    masks = {"Liver": _ball(image, view.spacing * liver, _CORE * view.size)}
 
-    # The brain lies on the other side. It holds little blood, and takes up more than the head around it.
+    # The brain lies on the other side. It holds little blood, and keeps more than the head around it.
     headwards = offsets @ offsets[liver] < -0.6 * distance * distance[liver] * view.size**2
-    head = headwards & (distance > _BRAIN[0]) & (distance < _BRAIN[1])
-    brain = _fullest(view, middle, head)
-    if (
-        brain
-        and late[brain] > 0.5 * middle[brain]
-        and bolus[brain] < 0.3 * bolus[tuple(np.argwhere(distance == distance.min())[0])]
-    ):
-        around = np.linalg.norm(offsets - offsets[brain], axis=-1) < 8 * view.size
-        if middle[brain] > 1.4 * np.quantile(middle[around], 0.65):
-            masks["Brain"] = _ball(image, brain * view.spacing, _CORE * view.size)
+    brain = _fullest(view, middle, headwards & (distance > _BRAIN[0]) & (distance < _BRAIN[1]))
+    if brain:
+        head = middle[np.linalg.norm(offsets - offsets[brain], axis=-1) < 8 * view.size]
+        bloodless = bolus[brain] < 0.3 * bolus.flat[distance.argmin()]
+        if bloodless and 1.4 * np.quantile(head, 0.65) < middle[brain] < 2 * late[brain]:
+            masks["Brain"] = _ball(image, view.spacing * brain, _CORE * view.size)
     return masks
 
 

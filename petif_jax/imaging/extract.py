@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,8 +47,8 @@ def extract_regions(
 ) -> ImageRegions:
     """Finds the regions, or takes them from `labels`, among whose names `chosen` picks as in `find_organs`.
 
-    `fwhm` is the scanner's blur in mm, and is estimated if not given. The thresholds are shares of the heart's
-    highest late value; giving one selects the two-threshold method.
+    `fwhm` is the scanner's blur in mm, and is estimated if not given. The thresholds are shares of the
+    heart's highest late value; giving one selects the two-threshold method.
     """
     thresholds, size = (wall_threshold, pool_threshold), heart_size(image, species)
     by_thresholds = segmentation == "thresholds" or thresholds != (None, None)
@@ -125,13 +125,14 @@ def _from_labels(
 
     pool, wall = (labels == list(names)[rows[organ]] for organ in ("lv", "myocardium"))
     curve, centre = values[rows["lv"]], np.argwhere(pool).mean(axis=0) * image.voxel_size
-    periods = period_weights(image.frames, curve, peak_and_fall(image.frames, curve)[0])
+    peak, fall = peak_and_fall(image.frames, curve)
+    periods = period_weights(image.frames, curve, peak)
     heart = fit_heart(Scene(image, periods, fwhm, centre, size), centred=True)
-    mixed = mixing(image, heart, pool, wall, followed=False) if is_heart(heart, size) else None
+    mixed = mixing(image, heart, pool, wall, followed=False) if is_heart(image, heart, size, fall) else None
     if mixed is None or mixed.mean["r_b"] < 0.3 or mixed.mean["r_m"] < 0.12:
         notes.append(
-            "No ventricle could be fitted to the LV and myocardial labels, so check them. Recovery and spill-over "
-            "rest on typical values, and the corrected Ki still follows the wall's thickness."
+            "No ventricle could be fitted to the LV and myocardial labels, so check them. Recovery and "
+            "spill-over rest on typical values, and the corrected Ki still follows the wall's thickness."
         )
         return ImageRegions(_curves(image, names, values, notes), labels, names)
     if _drift(heart, image) > 2 * _STILL * heart.fwhm:
@@ -172,7 +173,7 @@ def _drift(heart: Heart, image: Image) -> float:
 
 def _geometry_notes(heart: Heart, fwhm: float | None) -> list[str]:
     source = (
-        f"the scanner's is given as {fwhm:g} mm"
+        f"the scanner's is given as {fwhm:.3g} mm"
         if fwhm
         else "estimated from the heart, as --fwhm is not given"
     )
@@ -190,5 +191,6 @@ def _missing_notes(known: np.ndarray) -> list[str]:
 
 
 def _curves(image: Image, names: dict[int, str], values: np.ndarray, notes: list[str]) -> Curves:
-    shared = {field.name: getattr(image, field.name) for field in fields(Scan)}
-    return Curves(**shared | {"notes": (*image.notes, *notes)}, regions=tuple(names.values()), values=values)
+    shared: dict[str, Any] = {field.name: getattr(image, field.name) for field in fields(Scan)}
+    shared["notes"] += tuple(notes)
+    return Curves(**shared, regions=tuple(names.values()), values=values)

@@ -175,7 +175,7 @@ def _implausibility(activity: Array) -> Array:
     in_bolus, after_mixing = wall[PEAK] / blood[PEAK], wall[MIXED] / blood[MIXED]
     sampled = jnp.abs(jnp.sign(wall[MIXED]))  # a period may have no frame
     excess = [
-        1.8 - cavity[PEAK],
+        1.4 - cavity[PEAK],
         -in_bolus,
         in_bolus - 0.8,
         (0.4 - after_mixing) * sampled,

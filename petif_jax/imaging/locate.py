@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from petif_jax.errors import InputError
 from petif_jax.frames import Frames
 from petif_jax.imaging.blur import resample, voxel_axes
 from petif_jax.scan import Image
@@ -15,6 +14,7 @@ from petif_jax.species import Species
 
 # Lengths are in mm for a 25 g mouse, and grow with `heart_size`.
 _SMOOTHING = 1.2
+_HEART = 3.8  # from its middle to its base
 _REACH = 7.0  # from the veins' end to the left ventricle
 _MOST_BLOBS = 12
 _USUAL_WEIGHT = {"mouse": 25.0, "rat": 250.0, "human": 70_000.0}  # g
@@ -42,7 +42,7 @@ class Blob(NamedTuple):
     curve: np.ndarray
     peak: int  # the frame
     strength: float  # how far it stands out, during the bolus and after it
-    fall: float  # the share of its peak that it loses within a minute
+    fall: float  # see `peak_and_fall`
 
 
 def heart_size(image: Image, species: Species) -> float:
@@ -78,32 +78,42 @@ def find_blobs(view: Survey) -> list[Blob]:
     indices = np.argwhere(washout > np.quantile(washout, 0.7))
     # Whatever the image's edge cuts looks like a blob.
     indices = indices[np.all((indices > 1) & (indices < np.subtract(washout.shape, 2)), axis=1)]
-    sharpness, blobs = _curvature(washout, indices, view.spacing), []
+    sharpness, positions, blobs = (
+        _curvature(washout, indices, view.spacing),
+        indices * view.spacing / view.size,
+        [],
+    )
+    unseen = sharpness > 0
     for _ in range(_MOST_BLOBS):
-        if not (sharpness > 0).any():
+        if not unseen.any():
             break
-        best = sharpness.argmax()
-        near = np.linalg.norm((indices - indices[best]) * view.spacing, axis=1) < _REACH * view.size
-        blobs.append(_blob(view, washout, indices[best], indices[near], sharpness[best]))
-        sharpness[near] = 0
+        best = np.argmax(sharpness * unseen)
+        near = np.linalg.norm(positions - positions[best], axis=1) < _REACH
+        blobs.append(_blob(view, washout, indices[best], indices[near], sharpness[near]))
+        unseen &= ~near
     return sorted(filter(None, blobs), key=lambda blob: -blob.strength)
 
 
 def _blob(
-    view: Survey, washout: np.ndarray, index: np.ndarray, nearby: np.ndarray, sharpness: float
+    view: Survey, washout: np.ndarray, index: np.ndarray, nearby: np.ndarray, sharpness: np.ndarray
 ) -> Blob | None:
     """The bolus is brightest where the veins end; the ventricles stand out near there once it has mixed."""
     passed = view.frames.end[peak_and_fall(view.frames, view.values[:, *index])[0]]
     mixed = view.mean(passed + 20, passed + 140)
     bulge = _curvature(mixed, nearby, view.spacing)
     best = np.argmax(bulge * np.sqrt(np.minimum(washout, 0.5 * mixed)[*nearby.T].clip(0)))
-    curve, level = view.values[:, *nearby[best]], view.tissue_level(mixed)
+    centre, level = tuple(nearby[best]), view.tissue_level(mixed)
+    # A hot wall hides the bolus in the middle, so that is read where it shows best within the heart.
+    within = np.linalg.norm((nearby - centre) * view.spacing, axis=1) < _HEART * view.size
+    curve = view.values[:, *nearby[np.argmax(sharpness * within)]]
     peak, fall = peak_and_fall(view.frames, curve)
     # A needle's site empties completely, or stays far hotter than blood can be.
-    in_range = level < mixed[*nearby[best]] < 20 * level and 2 * level < curve[peak] < 80 * level
-    if not (in_range and 0.15 < fall < 0.95 and bulge[best] > 0):
+    in_range = (
+        0.5 * level < mixed[centre] < 20 * level and 1.2 * level < view.values[peak, *centre] < 80 * level
+    )
+    if not (in_range and 0.2 < fall < 0.95 and bulge[best] > 0):
         return None
-    strength = np.sqrt(sharpness) * np.sqrt(bulge[best]) * min(fall, 0.5) ** 2
+    strength = np.sqrt(np.max(sharpness * within).clip(0)) * np.sqrt(bulge[best]) * min(fall, 0.5) ** 2
     return Blob(nearby[best] * view.spacing, curve, peak, float(strength), fall)
 
 

@@ -51,7 +51,7 @@ def draw(image: Image, heart: Heart) -> Drawing:
 def mixing(
     image: Image, heart: Heart, pool: np.ndarray, wall: np.ndarray, *, followed: bool = True
 ) -> Mixing:
-    """The coefficients of the regions with the masks `pool` and `wall`, which have `followed` the heart or not."""
+    """The coefficients of the regions `pool` and `wall`, whose curves have `followed` the heart or not."""
     peak, late = (heart.activity[: len(PARTS) + 1, period] for period in (PEAK, LATE))
     # The other parts, and last the surroundings, count as blood as far as the bolus showed in them.
     blood = np.clip(peak / peak[0], 0, [1, 1, 1.1, 0.4, 1.1, 0.3, 1.1, 0.35])

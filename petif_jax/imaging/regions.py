@@ -19,7 +19,7 @@ _LATE = 900  # seconds at the scan's end that make the late image
 def fitted_masks(drawing: Drawing, heart: Heart, known: np.ndarray) -> dict[str, np.ndarray]:
     """The cores of the cavity, the wall and, if it holds blood, the right ventricle, in the drawing's box."""
     (cavity, wall, rv), volumes = drawing.blurred[:3], drawing.sharp.sum(axis=(1, 2, 3))
-    masks = {"LV": _highest(cavity - wall, known, _POOL_CORE * volumes[0])}
+    masks = {"LV": _highest(cavity, known, _POOL_CORE * volumes[0])}
     masks["Myocardium"] = _highest(drawing.sharp[1], known & ~masks["LV"], _WALL_CORE * volumes[1])
     if heart.activity[2, PEAK] > 0.6 * heart.activity[0, PEAK] and volumes[2] > 0.2 * volumes[0]:
         masks["RV"] = _highest(
@@ -51,8 +51,8 @@ def threshold_masks(
     masks = {"LV": enclosed(wall), "Myocardium": late > wall}
     if masks["LV"].sum() < _FEWEST_VOXELS:
         raise InputError(
-            f"a wall above {wall:.2f} of the heart's late maximum encloses no blood pool below {pool or wall:.2f}; "
-            "a cold wall never does, so use --segmentation=auto"
+            f"a wall above {wall:.2f} of the heart's late maximum encloses no blood pool below "
+            f"{pool or wall:.2f}; a cold wall never does, so use --segmentation=auto"
         )
     return masks, wall, pool or wall
 

@@ -10,7 +10,8 @@ from petif_jax.imaging.scene import Scene, period_weights
 from petif_jax.scan import Image
 
 # Lengths are in mm for a 25 g mouse, and grow with the heart's size.
-_RADIUS = (0.75, 3.0)
+_RADIUS = (0.8, 3.0)
+_WIDEST_VEIN = 1.05
 _ONE_HEART = 9.0  # blobs closer than this to a heart are its own chambers and vessels
 _MOST_FITS = 4
 _RIVAL = 0.25  # a second heart's strength over the first's; it may have had a smaller dose
@@ -26,16 +27,19 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, i
         blob, *blobs = blobs
         periods = period_weights(image.frames, blob.curve, blob.peak)
         heart = fit_heart(Scene(image, periods, fwhm, blob.centre, view.size))
-        if is_heart(heart, view.size) and all(_apart(heart.centre, other, view) for other, _ in found):
+        blobs = [other for other in blobs if np.linalg.norm(other.centre - blob.centre) > 2 * view.size]
+        new = all(_apart(heart.centre, other, view) for other, _ in found)
+        if new and is_heart(image, heart, view.size, blob.fall):
             found.append((heart, blob))
-            blobs = [
-                b for b in blobs if b.strength > _RIVAL * blob.strength and _apart(b.centre, heart, view)
-            ]
+            rivals = [other for other in blobs if other.strength > _RIVAL * blob.strength]
+            blobs = [other for other in rivals if _apart(other.centre, heart, view)][:2]
+    # Animals that share a bed are of a size, so a much narrower pool is a vessel.
+    found = [pair for pair in found if pair[0].radius > 0.7 * max(heart.radius for heart, _ in found)]
     if not found:
         raise InputError(
-            "no heart found: nothing of its size fills with the bolus and has a wall that takes it up; check that "
-            f"the scan covers the chest and the injection, the species, and the voxel size ({voxel_text(image)}), "
-            "or give --labels"
+            "no heart found: nothing of its size and shape fills with the bolus and empties again; "
+            "check that the scan covers the chest and the injection, the species, "
+            f"and the voxel size ({voxel_text(image)}), or give --labels"
         )
     if len(found) > 1:
         places = " and ".join(
@@ -47,15 +51,23 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, i
     return found[0][0], found[0][1].peak
 
 
-def is_heart(heart: Heart, size: float) -> bool:
-    """Whether a fit is a cavity of blood inside a wall, and neither a vessel nor a solid organ."""
-    cavity, wall = heart.activity[:2]
+def is_heart(image: Image, heart: Heart, size: float, fall: float) -> bool:
+    """Whether a fit is a cavity of blood inside a wall, given the `fall` of the bolus there."""
+    (cavity, wall), radius, shape = heart.activity[:2], heart.radius / size, heart.shape
+    if cavity[PEAK] < max(1.5, 1.7 * wall[PEAK]):  # activities are relative to the surroundings
+        return False
+    # In a solid organ, core and rim rise and fall together, and more slowly than blood.
     in_bolus = max(wall[PEAK] / cavity[PEAK], 0.1)
-    # In a solid organ, core and rim rise and fall together.
     takes_up = np.any(wall[MIXED:] > np.maximum(1.6 * in_bolus * cavity[MIXED:], 0))
-    sized = _RADIUS[0] < heart.radius / size < _RADIUS[1] and np.exp(heart.shape.log_length) < 4.5
-    located = np.sqrt(np.trace(heart.covariance[:3, :3])) < 0.25
-    return bool(takes_up and sized and located and cavity[PEAK] > 1.85)
+    blood_like = fall > (
+        0.45 if image.acquisition.tracer in (None, "FDG") else 0.25
+    )  # others may skip the wall
+    hollow = (takes_up or blood_like) and np.exp(shape.log_wall) > 0.3
+    # A vein is long and narrow, and no wall stands out around it.
+    narrowest = _RADIUS[0] if wall[MIXED:].max() > 1.2 else _WIDEST_VEIN
+    sized = narrowest < radius < _RADIUS[1] and np.exp(shape.log_length) < 4.5
+    located = np.sqrt(np.trace(heart.covariance[:3, :3])) < 0.2
+    return bool(hollow and sized and located)
 
 
 def voxel_text(image: Image) -> str:

@@ -15,6 +15,7 @@ from scipy import ndimage
 
 from petif_jax.imaging.extract import ImageRegions
 from petif_jax.imaging.locate import peak_and_fall, window
+from petif_jax.kinetics.maps import Status
 from petif_jax.organs import organ_of
 from petif_jax.quantify.image_maps import STATUS_NAMES, Map
 from petif_jax.scan import Image
@@ -33,7 +34,7 @@ def regions_figure(image: Image, regions: ImageRegions) -> Figure:
         "Late": (frames.end[-1] - 900, frames.end[-1]),
     }
     figure = Figure(figsize=(9.5, 8.6), layout="constrained")
-    *rows, bottom = figure.subfigures(3, 1)
+    *rows, bottom = np.ravel(figure.subfigures(3, 1, squeeze=False))
     colours = {number: _COLOURS[index % len(_COLOURS)] for index, number in enumerate(regions.names)}
     for row, (title, (start, end)) in zip(rows, stages.items(), strict=True):
         volume, panels = _mean(image, start, end), row.subplots(1, 3)
@@ -76,13 +77,15 @@ def maps_figure(image: Image, regions: ImageRegions, maps: Mapping[str, Map]) ->
         np.quantile(smooth, 0.95), 2 * np.median(smooth[smooth >= 0.02 * np.quantile(smooth, 0.98)])
     )
 
+    fitted = maps["status"].values == Status.FITTED if "status" in maps else True
+    scaling = [fitted & (regions.labels == number) for number in list(regions.names)[:20]]
     rows = -(-len(maps) // 2)
     short, long = np.sort(np.delete(image.voxel_size * regions.labels.shape, axis))
     figure = Figure(figsize=(9.5, rows * (0.45 + 3.7 * short / long)), layout="constrained")
     for index, item in enumerate(maps.values()):
         panel, values = figure.add_subplot(rows, 2, index + 1), np.ma.masked_where(air, item.values[plane])
         if item.unit:
-            top = max(_top(item.values[regions.labels == number], 0.9) for number in list(regions.names)[:20])
+            top = max(_top(item.values[mask], 0.9) for mask in scaling)
             colours = colormaps["inferno"].with_extremes(bad="0.92")
             shown = _show(panel, image, values, axis, cmap=colours, vmin=0, vmax=top)
             figure.colorbar(shown, label=item.unit, extend="max", aspect=12)

@@ -82,7 +82,7 @@ def simulate_image(
     counts_per_suv *= rng.lognormal(0, 0.4)
     activity, shifts = _activity(rng, physiology, frames), _draw_motion(rng, frames, motion)
     order = rng.permutation(3) if any_orientation else np.arange(3)
-    flipped = tuple(np.flatnonzero(rng.integers(2, size=3) * any_orientation))
+    flipped = tuple(np.flatnonzero(rng.integers(2, size=3) * any_orientation).tolist())
 
     data = np.empty((*np.take(shape, order), frames.start.size), np.float32, order="F")
     for index, shift in enumerate(shifts):

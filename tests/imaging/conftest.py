@@ -39,6 +39,7 @@ def make_phantom(
     extras=(),
     heart=True,
     ki=0.12,
+    k1=0.6,
     wall=0.9,
     cavity=(3.2, 1.6, 1.6),
     fwhm=1.4,
@@ -71,11 +72,12 @@ def make_phantom(
         "brain": (ball((0, -3, 29), (4.5, 3.5, 6)), tissue(blood, 0.22, 0.45, 0.05, 0.03)),
         "kidney": (ball((5, -3, -16), (3, 3, 4.5)), tissue(blood, 1.5, 1.1, 0.02, 0.25)),
         "bladder": (ball((0, 3, -28), (3, 3, 3)), np.cumsum(blood) / 50),
-        "cava": (ball((-2, -3, 0), (0.9, 0.9, 1e3)) & (z < 5), feng(delay - 3) * (1 + 3 * np.exp(-SECONDS / 40))),
+        "cava": (ball((-2, -3, 0), (0.9, 0.9, 1e3)) & (z < 5),
+                 feng(delay - 3) * (1 + 3 * np.exp(-SECONDS / 40))),
         "site": (ball((5, 5, -32), (1.5, 1.5, 2)), 400 * np.exp(-(((SECONDS - delay) / 6) ** 2)) + 1),
-        "depot": (ball((-5, -5, -32), (2, 2, 2)), (SECONDS > delay - 4) * (60 + 200 * np.exp(-SECONDS / 60))),
+        "depot": (ball((-5, -5, -32), (2, 2, 2)), (delay - 4 < SECONDS) * (60 + 200 * np.exp(-SECONDS / 60))),
         "rv": (ball(centre + 3.2 * turn[1], (2.6, 1.5, 2), turn), feng(delay - 2)),
-        "wall": (ball(centre, np.add(cavity, wall), turn), tissue(blood, 0.6, 0.8, 0.8 * ki / (0.6 - ki), 0.1)),
+        "wall": (ball(centre, np.add(cavity, wall), turn), tissue(blood, k1, 0.8, 0.8 * ki / (k1 - ki), 0.1)),
         "cavity": (ball(centre, cavity, turn), blood),
     }  # fmt: skip
     names = [name for name in parts if name in ("body", *extras, *(("wall", "cavity") if heart else ()))]

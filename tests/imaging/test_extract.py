@@ -1,0 +1,181 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from experiments.image_accuracy import score, simulate
+from petif_jax.errors import InputError
+from petif_jax.imaging.extract import extract_regions
+from petif_jax.imaging.mixing import draw
+from petif_jax.imaging.regions import threshold_masks
+from petif_jax.kinetics.sampled import Input
+from petif_jax.quantify.image_maps import make_maps
+from petif_jax.report.image_figures import maps_figure, regions_figure
+from petif_jax.species import SPECIES
+
+MOUSE, RAT = SPECIES["mouse"], SPECIES["rat"]
+
+
+def inside(regions, name, true):
+    number = {name: number for number, name in regions.names.items()}[name]
+    return true[regions.labels == number].mean()
+
+
+def check_mixing(regions, truth):
+    pool, wall = (regions.labels == number for number in (1, 2))
+    shares = truth.shares
+    blood = shares["cavity"] + 0.1 * shares["wall"] + shares.get("rv", 0)
+    true = {
+        "r_b": blood[pool].mean(),
+        "S_mb": 0.9 * shares["wall"][pool].mean(),
+        "r_m": 0.9 * shares["wall"][wall].mean(),
+    }
+    for name, value in true.items():
+        assert abs(regions.mixing.mean[name] - value) < 2 * regions.mixing.sd[name]
+    assert regions.mixing.sd["r_b"] < 0.08 and regions.mixing.sd["r_m"] < 0.08
+
+
+@pytest.fixture(scope="module")
+def crowded(phantom):
+    """A heart among everything that could be taken for it, in Bq/mL, with holes in the image."""
+    extras = ("rv", "liver", "brain", "kidney", "bladder", "site", "depot")
+    truth = phantom(1, extras=extras, scale=4e5)
+    truth.image.data[*np.argwhere(truth.masks["wall"])[40], 20] = np.nan
+    truth.image.data[:2] = np.nan
+    return truth, extract_regions(truth.image, MOUSE, fwhm=1.4)
+
+
+def test_the_organs_are_found_among_hot_spots(crowded):
+    truth, regions = crowded
+    organs = {"LV": "cavity", "Myocardium": "wall", "RV": "rv", "Liver": "liver", "Brain": "brain"}
+    assert regions.curves.regions == tuple(organs)
+    for name, organ in organs.items():
+        assert inside(regions, name, truth.masks[organ]) > 0.9
+    means = [truth.image.data[regions.labels == number].mean(axis=0) for number in regions.names]
+    np.testing.assert_allclose(regions.curves.values, means, rtol=1e-4, atol=1)
+    assert any("lack a number" in note for note in regions.curves.notes)
+
+
+def test_the_wall_and_its_recovery_are_measured(crowded):
+    truth, regions = crowded
+    assert regions.heart.wall_thickness == pytest.approx(0.9, rel=0.12)
+    check_mixing(regions, truth)
+
+
+def test_two_thresholds_ring_the_pool(crowded):
+    truth, regions = crowded
+    found = extract_regions(truth.image, MOUSE, fwhm=1.4, wall_threshold=0.6, pool_threshold=0.5)
+    assert inside(found, "LV", truth.masks["cavity"]) > 0.9
+    assert inside(found, "Myocardium", truth.masks["wall"]) > 0.6
+    late = truth.image.data[..., -3:].mean(axis=-1)
+    late /= late[found.labels == 2].max()
+    assert late[found.labels == 1].max() <= 0.5 and late[found.labels == 2].min() > 0.6
+
+    drawing = draw(truth.image, regions.heart)
+    with pytest.raises(InputError, match="encloses no blood pool"):
+        threshold_masks(truth.image, drawing, regions.heart, drawing.sharp[0] > -1, 0.99, None)
+
+
+def test_a_fasted_rat_with_a_hot_vein_and_no_stated_blur(phantom):
+    options = {"size": 2, "voxel": (1, 1, 1.2), "schedule": "11x8,1x12,2x60,1x180,8x400", "fwhm": 1.9}
+    truth = phantom(2, ki=0.006, extras=("rv", "cava"), **options)
+    regions = extract_regions(truth.image, RAT)
+    assert inside(regions, "LV", truth.masks["cavity"]) > 0.95
+    assert regions.heart.fwhm == pytest.approx(1.9, rel=0.2)
+    assert not {"Liver", "Brain"} & set(regions.curves.regions)
+    check_mixing(regions, truth)
+
+
+def test_the_regions_follow_a_heart_that_creeps(phantom):
+    truth = phantom(3, noise=0.1)
+    moved = truth.image.data.copy()
+    moved[..., -6:] = ndimage.shift(moved[..., -6:], (1, 0, 0, 0), order=0, mode="nearest")
+    regions = extract_regions(replace(truth.image, data=moved), MOUSE, fwhm=1.4)
+    shifts = regions.heart.shifts
+    np.testing.assert_allclose(shifts[-1] - shifts[5], (0.78, 0, 0), atol=0.08)
+    wall, blood = (truth.curves["wall"] - 0.1 * truth.blood[-150]) / 0.9, truth.curves["cavity"]
+    expected = regions.mixing.mean["S_mb"] * wall + regions.mixing.mean["r_b"] * blood
+    assert regions.curves.values[0, -1] == pytest.approx(expected[-1], rel=0.1)
+
+
+def test_labels_are_used_as_they_are(crowded):
+    truth, _ = crowded
+    labels = truth.masks["cavity"] + 2 * truth.masks["wall"] + 7 * truth.masks["kidney"]
+    names = {1: "pool", 2: "Myo", 7: "left kidney"}
+    regions = extract_regions(truth.image, MOUSE, labels=(labels, names), chosen={"lv": "pool"}, fwhm=1.4)
+    assert regions.curves.regions == tuple(names.values())
+    np.testing.assert_allclose(
+        regions.curves.values[2], truth.image.data[labels == 7].mean(axis=0), rtol=1e-4, atol=1
+    )
+    check_mixing(regions, truth)
+
+
+def test_labels_that_miss_the_heart_are_doubted(crowded):
+    truth, _ = crowded
+    core = ndimage.binary_erosion(truth.masks["kidney"], iterations=2)
+    labels = (2 * truth.masks["kidney"] - core, {1: "LV", 2: "Myocardium"})
+    regions = extract_regions(truth.image, MOUSE, labels=labels)
+    assert regions.mixing is None
+    assert "No ventricle" in regions.curves.notes[-1]
+
+
+def test_two_animals_are_refused(phantom):
+    first, later = phantom(1, extras=["rv"]).image, phantom(2, ki=0.01, delay=25, scale=0.5).image
+    with pytest.raises(InputError, match="more than one heart"):
+        extract_regions(replace(first, data=np.concatenate([first.data, later.data])), MOUSE)
+
+
+def test_a_body_with_no_heart_is_refused(phantom):
+    image = phantom(heart=False, extras=("kidney", "bladder", "site", "depot"), noise=0.05).image
+    noise = np.random.default_rng(0).standard_normal(image.data.shape, np.float32)
+    still = np.repeat(phantom().image.data[..., -1:], 32, axis=-1)
+    for data in (image.data, 0 * image.data, noise, still, image.data[:, :, :1]):
+        with pytest.raises(InputError, match="no heart found"):
+            extract_regions(replace(image, data=data), MOUSE)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"segmentation": "magic"}, "unknown segmentation"),
+        ({"wall_threshold": 60}, "share"),
+        ({"fwhm": 0.0}, "blur"),
+        ({"fwhm": np.nan}, "blur"),
+        ({"labels": (np.zeros((34, 31, 90), int), {1: "LV"})}, "'LV' has no voxel"),
+        ({"labels": (np.zeros((34, 31, 90), int), {1: "LV"}), "pool_threshold": 0.5}, "not both"),
+    ],
+)
+def test_bad_options_are_refused(crowded, options, message):
+    with pytest.raises(InputError, match=message):
+        extract_regions(crowded[0].image, MOUSE, **options)
+
+
+def test_scaled_voxels_and_empty_frames_are_named(crowded):
+    image = crowded[0].image
+    with pytest.raises(InputError, match=r"7\.8 x 7\.8 x 8 mm are too coarse"):
+        extract_regions(replace(image, affine=10 * image.affine), MOUSE)
+    with pytest.raises(InputError, match="frame 3 holds no numbers"):
+        extract_regions(replace(image, data=np.where(np.arange(32) == 2, np.nan, image.data)), MOUSE)
+
+
+def test_a_simulated_mouse_gives_its_ki():
+    scores = score(simulate(seed=50, index=0), give_fwhm=True)
+    assert scores["found"] and scores["auto Myocardium Dice"] > 0.75
+    assert abs(scores["Ki_patlak error"]) < 0.25 and abs(scores["Ki_corrected error"]) < 0.35
+    assert scores["uncorrected error"] < -0.3
+
+
+def test_figures_show_names_as_text_and_maps_with_units(crowded, tmp_path):
+    truth, regions = crowded
+    regions = regions._replace(names={**regions.names, 4: r"$\bad$"})
+    blood = 4e5 * truth.blood[::5]
+    maps = make_maps(
+        truth.image, Input(np.arange(0.5, 3600, 5), blood, blood), t_star=600, glucose=7, lumped_constant=0.67
+    )
+    figures = regions_figure(truth.image, regions), maps_figure(truth.image, regions, maps)
+    for figure in figures:
+        figure.savefig(tmp_path / "figure.png", dpi=40)
+    assert r"$\bad$" in [text.get_text() for text in figures[0].subfigs[-1].legends[0].get_texts()]
+    labels = {axes.get_ylabel() for axes in figures[1].axes} | {axes.get_title() for axes in figures[1].axes}
+    assert {text for item in maps.values() for text in item[1:]} <= labels
