@@ -13,28 +13,32 @@ from petif_jax.mcif.paper_model import LINEAR, SIGNS, Target, fit_from
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.curves import simulate_curves
 
-_PEER_SCANS = 4
+_PEER_SCANS = 8
 
 
-def cases(size: Size) -> Iterator[Case]:
+def simulated_problems(count: int) -> list[PaperProblem]:
+    """Mice and rats by turns."""
     rng = np.random.default_rng(4100)
-    count = _PEER_SCANS if size == "small" else 64
     pairs = zip(*(draw_animals(rng, species, count // 2) for species in ("mouse", "rat")), strict=True)
-    problems = [
+    return [
         paper_problem(simulate_curves(rng, animal).scan, {"lv": 0, "myocardium": 1}, animal.species, {})[0]
         for pair in pairs
         for animal in pair
     ]
 
+
+def cases(size: Size) -> Iterator[Case]:
+    count = _PEER_SCANS if size == "small" else 64
+    problems = simulated_problems(count)
+
     def ours() -> list[np.ndarray]:
         return list(in_threads(lambda problem: jax.device_get(fit_from(*problem)).parameters, problems))
 
+    def cost(points: np.ndarray, problem: PaperProblem) -> list[float]:
+        return [np.sum(numpy_residuals(point, unpadded(problem.target)) ** 2) for point in points]
+
     def agreement(*results: list[np.ndarray]) -> str:
-        costs = np.array([
-            [[np.sum(numpy_residuals(x, target) ** 2) for x in points] for points, target in zip(result, targets, strict=False)]
-            for result in results
-            for targets in [[unpadded(problem.target) for problem in problems[:_PEER_SCANS]]]
-        ])  # fmt: skip
+        costs = np.array([list(map(cost, result, problems[:_PEER_SCANS])) for result in results])
         best, each = costs[0].min(1) / costs[1].min(1), np.median(costs[0] / costs[1])
         assert best.max() < 1.001, f"best costs over SciPy's: {best}"
         return f"cost over SciPy's: best start at most {best.max():.4f}, median start {each:.4f}"
@@ -54,7 +58,7 @@ def scipy_fits(problem: PaperProblem) -> np.ndarray:
     bounds, args = (problem.lower.astype(float), problem.upper.astype(float)), [unpadded(problem.target)]
     fits = (
         least_squares(numpy_residuals, x, bounds=bounds, args=args, ftol=1e-5)
-        for x in np.float64(problem.starts)
+        for x in problem.starts.astype(float)
     )
     return np.array([fit.x for fit in fits])
 

@@ -92,9 +92,8 @@ def run(arguments: argparse.Namespace) -> int:
         for scan, cause in failures.items():
             print(f"petif: scan {scan}: {cause}", file=sys.stderr)
         doubtful = table["scan"][table["status"].str.contains("check the input")].nunique()
-        print(
-            f"{table['scan'].nunique() - len(failures)} scans done, {doubtful} with a warning; {len(failures)} failed"
-        )
+        done = table["scan"].nunique() - len(failures)
+        print(f"{done} scans done, {doubtful} with a warning; {len(failures)} failed")
     else:
         check_target(out, overwrite=arguments.overwrite)
         job = read_job(arguments.scan, options, settings)

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from petif_jax.kinetics.types import Values
+
 _SERIES_TERMS = 10  # float32 accuracy up to (fastest - slowest) * time = 1
 
 
@@ -39,7 +41,7 @@ def convolve_exponentials(rates: Sequence[ArrayLike], time: ArrayLike, *, integr
 
 def _series(offsets: Sequence[ArrayLike], time: Array, order: int) -> Array:
     """The Taylor series about the slowest rate, whose terms are complete symmetric polynomials."""
-    symmetric: list[ArrayLike] = [1.0] + [0.0] * (_SERIES_TERMS - 1)
+    symmetric: list[Values] = [1.0] + [0.0] * (_SERIES_TERMS - 1)
     for offset in offsets:
         for degree in range(1, _SERIES_TERMS):
             symmetric[degree] = symmetric[degree] + offset * symmetric[degree - 1]
@@ -52,6 +54,7 @@ def _series(offsets: Sequence[ArrayLike], time: Array, order: int) -> Array:
 def _sorted(values: list[Array]) -> list[Array]:
     for end in range(len(values) - 1, 0, -1):
         for i in range(end):
-            swap = values[i] > values[i + 1]
-            values[i : i + 2] = jnp.where(swap, values[i + 1], values[i]), jnp.where(swap, *values[i : i + 2])
+            left, right = values[i : i + 2]
+            swap = left > right
+            values[i : i + 2] = jnp.where(swap, right, left), jnp.where(swap, left, right)
     return values

@@ -8,16 +8,17 @@ from jax.typing import ArrayLike
 
 from petif_jax.kinetics.exponentials import convolve_exponentials
 from petif_jax.kinetics.sampled import product
+from petif_jax.kinetics.types import Values
 
 
 class Injection(NamedTuple):
     """A steady injection, smoothed on its way to the heart and then cleared by a sum of exponentials."""
 
-    onset: ArrayLike  # seconds
-    duration: ArrayLike  # seconds
-    dispersion: ArrayLike  # seconds
-    amplitudes: Array  # (terms,), the curve that an instant injection would give at its onset
-    rates: Array  # (terms,), 1/min
+    onset: Values  # seconds
+    duration: Values  # seconds
+    dispersion: Values  # seconds
+    amplitudes: Values  # (terms,), the curve that an instant injection would give at its onset
+    rates: Values  # (terms,), 1/min
 
 
 def injection_curve(injection: Injection, time: Array) -> Array:
@@ -36,13 +37,13 @@ def injection_curve(injection: Injection, time: Array) -> Array:
 class Feng(NamedTuple):
     """(A1 u - A2 - A3) exp(L1 u) + A2 exp(L2 u) + A3 exp(L3 u), at u minutes past `tau` seconds; L <= 0."""
 
-    A1: ArrayLike
-    A2: ArrayLike
-    A3: ArrayLike
-    L1: ArrayLike
-    L2: ArrayLike
-    L3: ArrayLike
-    tau: ArrayLike
+    A1: Values
+    A2: Values
+    A3: Values
+    L1: Values
+    L2: Values
+    L3: Values
+    tau: Values
 
     @property
     def rates(self) -> Array:

@@ -44,7 +44,7 @@ def patlak_weights(plasma: ArrayLike, area: ArrayLike, late: ArrayLike) -> Array
 
 
 def patlak(tissue: ArrayLike, plasma: ArrayLike, area: ArrayLike, late: ArrayLike) -> Patlak:
-    """The straight line through tissue / plasma against area / plasma, for `tissue` of shape (..., frames)."""
+    """The line through tissue / plasma against area / plasma, for `tissue` of shape (..., frames)."""
     weights = patlak_weights(plasma, area, late)
     tissue, plasma = jnp.where(late, tissue, 0), jnp.where(late, plasma, 1)
     slope, intercept = jnp.moveaxis(product(tissue, weights), -1, 0)

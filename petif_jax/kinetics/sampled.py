@@ -15,6 +15,7 @@ from jax.typing import ArrayLike
 from petif_jax.frames import Frames
 from petif_jax.kinetics.exponentials import convolve_exponentials
 from petif_jax.kinetics.two_tissue import Rates, impulse_response
+from petif_jax.kinetics.types import Values
 
 FASTEST_RATE = 40.0  # 1/min; a faster exchange is in equilibrium within any frame
 TERMS = 28
@@ -28,18 +29,18 @@ _TO_SERIES = np.linalg.inv(np.polynomial.chebyshev.chebvander(_NODES, TERMS - 1)
 class Input(NamedTuple):
     """An input function: zero before its first time [s], straight between times, level after the last."""
 
-    time: ArrayLike
-    whole_blood: ArrayLike
-    plasma: ArrayLike
+    time: Values
+    whole_blood: Values
+    plasma: Values
 
 
 class Responses(NamedTuple):
     """Frame means of all that an input can do. Each is linear in the input's values."""
 
-    whole_blood: Array  # (frames,)
-    plasma: Array  # (frames,)
-    area: Array  # (frames,), plasma integrated over minutes
-    series: Array  # (TERMS, frames), plasma convolved with exponentials; see `series_weights`
+    whole_blood: Values  # (frames,)
+    plasma: Values  # (frames,)
+    area: Values  # (frames,), plasma integrated over minutes
+    series: Values  # (TERMS, frames), plasma convolved with exponentials; see `series_weights`
 
 
 @jax.jit

@@ -5,16 +5,17 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
+
+from petif_jax.kinetics.types import Values
 
 
 class Rates(NamedTuple):
     """K1 in mL/min/mL and the others per minute. With k4 = 0 the tracer is trapped for good."""
 
-    K1: ArrayLike
-    k2: ArrayLike
-    k3: ArrayLike
-    k4: ArrayLike = 0.0
+    K1: Values
+    k2: Values
+    k3: Values
+    k4: Values = 0.0
 
     @property
     def Ki(self) -> Array:

@@ -21,7 +21,7 @@ class Bolus(NamedTuple):
 
 
 def find_onset(frames: Frames, curve: np.ndarray, injection_time: float | None = None) -> tuple[float, float]:
-    """When activity arrives in a curve, and the length of that frame. An injection before the scan is kept."""
+    """When activity arrives in a curve, and the length of the frame in which it does."""
     first = int(np.argmax(curve > 0.15 * curve.max()))
     while first and curve[first - 1] > 0.03 * curve.max() and curve[first - 1] < curve[first]:
         first -= 1
@@ -50,8 +50,8 @@ def find_bolus(curves: Curves, organs: dict[str, int]) -> Bolus:
         raise InputError("no bolus: the LV or the myocardium holds no activity")
     if early.sum() < MIN_EARLY_FRAMES:
         raise InputError(
-            f"no bolus can be seen: {early.sum()} frames in the {_EARLY:g} s after activity arrives, and a fit "
-            f"needs {MIN_EARLY_FRAMES}; check the unit of the frame times"
+            f"no bolus can be seen: {early.sum()} frames in the {_EARLY:g} s after activity arrives, "
+            f"and a fit needs {MIN_EARLY_FRAMES}; check the unit of the frame times"
         )
     if np.allclose(lv * wall.sum(), wall * lv.sum(), rtol=1e-3, atol=0):
         raise InputError(
@@ -59,18 +59,32 @@ def find_bolus(curves: Curves, organs: dict[str, int]) -> Bolus:
         )
 
     late_ratio = lv[late].sum() / wall[late].sum()
-    # A hot wall can hide the bolus in the LV; most of what the two curves share is then taken off.
-    for blood_like in (lv - 0.8 * min(late_ratio, 1) * wall, lv - 0.95 * late_ratio * wall):
-        peak = int(np.argmax(np.where(early, blood_like, -np.inf)))
-        if blood_like[peak] > 1.5 * max(blood_like[late].mean(), 0.05 * lv[late].mean()):
-            break
-    else:
-        peak = int(np.argmax(np.where(early & (frames.start < onset + 60), lv, -np.inf)))
-        following = (frames.middle > frames.middle[peak] + 15) & (frames.start < frames.end[peak] + 60)
-        if not following.any() or lv[peak] <= 1.1 * abs(lv[following].mean()):
-            raise InputError("no bolus in the LV curve: it has no early peak")
+    peak = _find_peak(frames, lv, wall * late_ratio, min(1, 1 / late_ratio), early, late)
     first_pass = early & (frames.start < min(frames.middle[peak], onset + 45))
     early_ratio = lv[first_pass].sum() / max(wall[first_pass].sum(), 1e-30)
     if early_ratio < 0.7 and late_ratio > 1.2 * early_ratio:
         raise InputError("the bolus is higher in the myocardium than in the LV; are the two names swapped?")
     return Bolus(onset, float(frames.middle[peak]), resolution)
+
+
+def _find_peak(
+    frames: Frames, lv: np.ndarray, wall: np.ndarray, spill: float, early: np.ndarray, late: np.ndarray
+) -> int:
+    """A hot wall can hide the bolus in the LV, so some or most of it is taken off first.
+
+    `wall` is scaled to the LV's late level, and `spill` is the most of it that is likely to be in the LV.
+    """
+    for blood_like in (
+        lv - 0.8 * spill * wall,
+        lv - 0.95 * wall,
+        lv * (frames.start < frames.start[early][0] + 60),
+    ):
+        peak = int(np.argmax(np.where(early, blood_like, -np.inf)))
+        following = (frames.middle > frames.middle[peak] + 15) & (frames.start < frames.end[peak] + 60)
+        falls = following.any() and lv[peak] > 1.1 * abs(lv[following].mean())
+        stands_out = blood_like[late].any() and blood_like[peak] > 1.5 * max(
+            blood_like[late].mean(), 0.05 * lv[late].mean()
+        )
+        if falls or (stands_out and lv[peak] > 1.5 * lv.min()):
+            return peak
+    raise InputError("no bolus in the LV curve: it has no early peak")

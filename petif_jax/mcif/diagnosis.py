@@ -3,13 +3,24 @@
 import numpy as np
 
 from petif_jax.errors import InputError
+from petif_jax.frames import Frames
 from petif_jax.mcif.posterior import Posterior, Problem
+from petif_jax.scan import Blood
 
 _TIMING = ("onset", "duration", "dispersion", "spectrum", "lead", "portal")  # they vary freely between labs
 # Limits on the summed squared surprise, for the heart and for each further organ:
 _UNUSUAL, _IMPOSSIBLE, _EACH_ORGAN = 24.0, 40.0, 5.0
 _DRIFTING = 16.0  # times the usual variance of drift
 _PURE_NOISE = 5.0  # a count level at which a 5 s frame's SD equals the curve's mean
+
+
+def check_samples(samples: Blood, frames: Frames, lv: np.ndarray) -> None:
+    """Refuses samples that no recovery or spill-over could reconcile with the LV curve."""
+    values = np.asarray(samples.plasma if samples.whole_blood is None else samples.whole_blood)
+    seen = np.interp(samples.time, frames.middle, lv)
+    usable = (values > 0) & (seen > 0.05 * lv.max())
+    if usable.any() and not 0.005 < (ratio := np.median(values[usable] / seen[usable])) < 6:
+        raise InputError(f"the blood samples are {ratio:.3g} times the LV's activity; check their unit")
 
 
 def suv_is_implausible(posterior: Posterior) -> bool:

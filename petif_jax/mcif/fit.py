@@ -13,17 +13,18 @@ from petif_jax.errors import naming
 from petif_jax.kinetics.patlak import patlak_ki
 from petif_jax.kinetics.sampled import Input
 from petif_jax.mcif.bolus import find_bolus
-from petif_jax.mcif.diagnosis import diagnose, suv_is_implausible
+from petif_jax.mcif.diagnosis import check_samples, diagnose, suv_is_implausible
 from petif_jax.mcif.posterior import Posterior, Problem, differentiable_mode, prior_point, solve
 from petif_jax.mcif.priors import FLAT, MIXING, ORGAN_PRIORS, Priors, default_priors, replace_priors
 from petif_jax.mcif.problem import build_problem
 from petif_jax.organs import find_organs
 from petif_jax.scan import Blood, Curves, require_fdg
-from petif_jax.species import PlasmaRatio, find_species
+from petif_jax.species import find_species
 
 DRAWS = 512
 _ROUNDS = 3  # of fitting and then re-estimating the noise
 _EARLY_SUV = 2.8  # a typical LV over the three minutes after its peak
+_CALIBRATION = 0.92  # on the posterior's SD; the wide priors alone cover 98% on the calibration seeds
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Mcif:
         half = np.linalg.solve(
             np.linalg.cholesky(half.T @ half / len(half)), half.T
         ).T  # exactly unit variance
-        normals = np.concatenate([half, -half])
+        normals = _CALIBRATION * np.concatenate([half, -half])
         blood = self.input.whole_blood * np.exp(normals @ self.posterior.blood_spread)
         factors = np.exp(normals @ self.posterior.mixing_spread).T
         return blood, {
@@ -100,7 +101,6 @@ def fit_mcif(
     samples: Blood | None = None,
     priors: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
     organs: Mapping[str, str] | None = None,
-    plasma_ratio: PlasmaRatio | None = None,
 ) -> Mcif:
     """The blood input that best explains the LV, the myocardium and any brain, liver, muscle, lung or RV.
 
@@ -117,25 +117,28 @@ def fit_mcif(
         bolus, frames = find_bolus(curves, found), curves.frames
         rows = {organ: found[organ] for organ in ("lv", "myocardium", *further)}
         values = curves.values[list(rows.values())]
-        ratio = plasma_ratio or find_species(species).plasma_ratio
+        if samples is not None:
+            check_samples(samples, frames, values[0])
+        ratio = find_species(species).plasma_ratio
 
         def attempt(scale: float, beliefs: Priors) -> tuple[Problem, Posterior]:
             return _settle(build_problem(frames, values, list(rows), bolus, ratio, samples, scale), beliefs)
 
-        warnings, scale = [], curves.to_suv
+        early = (frames.end > bolus.peak) & (frames.start < bolus.peak + 180)
+        rough_scale = _EARLY_SUV / np.average(values[0, early], weights=frames.duration[early])
+        scale = curves.to_suv if curves.to_suv and 0.2 < curves.to_suv / rough_scale < 5 else None
         if scale:
             problem, posterior = attempt(scale, beliefs)
-            if suv_is_implausible(posterior):
-                scale = None
-                warnings.append(
-                    "The blood's SUV is far from any usual animal's. Check the dose, the weight, the unit and "
-                    "the injection. The fit did not rely on SUV."
-                )
-        if not scale:
-            early = (frames.end > bolus.peak) & (frames.start < bolus.peak + 180)
-            scale = _EARLY_SUV / np.average(values[0, early], weights=frames.duration[early])
+        warnings = []
+        if not scale or suv_is_implausible(posterior):
+            scale = rough_scale
             beliefs = replace_priors(beliefs, {"blood_level": (beliefs["blood_level"].centre, FLAT)})
             problem, posterior = attempt(scale, beliefs)
+            if curves.to_suv:
+                warnings.append(
+                    "The blood's SUV is far from any usual animal's. Check the dose, the weight, the unit "
+                    "and the injection. The fit did not rely on SUV."
+                )
         warnings += diagnose(problem, posterior, [curves.regions[row] for row in rows.values()])
     return Mcif(curves, rows, beliefs, tuple(warnings), problem, posterior, float(scale))
 

@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
 
 from petif_jax.kinetics.inputs import Injection, injection_curve
 from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.kinetics.sampled import Responses, product, series_weights, tissue_weights
 from petif_jax.kinetics.two_tissue import Rates
+from petif_jax.kinetics.types import Values
 from petif_jax.mcif.priors import CLEARANCE_RATES, LANDMARKS, LEVEL_LANDMARK
 from petif_jax.species import PlasmaRatio
 
-Parameters = dict[str, Array]  # named as the priors, in natural units, and `SIGNED`
+Parameters = dict[str, Values]  # named as the priors, in natural units, and `SIGNED`
 SIGNED = ("onset", "lead", "portal")  # seconds; seconds for each region; a share for each organ
 _PORTAL_RATE = 3.0  # 1/min; transit through the gut
 
@@ -20,20 +20,20 @@ _PORTAL_RATE = 3.0  # 1/min; transit through the gut
 class Design(NamedTuple):
     """What a scan's timing fixes. The input is a straight-line curve over `time`."""
 
-    time: Array  # (knots,), seconds
-    landmarks: Array  # `LANDMARKS` on the scan's clock
-    spline: Array  # (landmarks + knots, 5): spreads the logarithms of the tail's factors over time
+    time: Values  # (knots,), seconds
+    landmarks: Values  # `LANDMARKS` on the scan's clock
+    spline: Values  # (landmarks + knots, 5): spreads the logarithms of the tail's factors over time
     unit: Responses  # the responses to one knot each, on a leading axis
-    slope: Array  # (knots, frames): frame means of the input's derivative, per second
+    slope: Values  # (knots, frames): frame means of the input's derivative, per second
     plasma_ratio: PlasmaRatio
-    liver: Array  # (further organs,): 1 for the liver, else 0
+    liver: Values  # (further organs,): 1 for the liver, else 0
 
 
 class Prediction(NamedTuple):
-    whole_blood: Array  # (knots,)
-    plasma: Array  # (knots,)
-    regions: Array  # (regions, frames): LV, myocardium, further organs
-    decline: Array  # see `LANDMARKS`
+    whole_blood: Values  # (knots,)
+    plasma: Values  # (knots,)
+    regions: Values  # (regions, frames): LV, myocardium, further organs
+    decline: Values  # see `LANDMARKS`
 
 
 def predict(parameters: Parameters, design: Design) -> Prediction:

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from petif_jax.frames import Frames
+from petif_jax.kinetics.types import Values
 from petif_jax.scan import F18_HALF_LIFE
 
 _JITTER = 0.008  # frame to frame, of a region's activity
@@ -24,10 +25,10 @@ _DRIFT_LEVELS = np.geomspace(0.5, 64, 8)  # factors on the drift's variance
 class Noise(NamedTuple):
     """Each region's covariance in a basis where it is diagonal: counts + drift x `drift_shape`."""
 
-    basis: Array  # (regions, frames, frames); rows of zeros for padding
-    drift_shape: Array  # (regions, frames)
-    counts: Array  # (regions,)
-    drift: Array  # (regions,)
+    basis: Values  # (regions, frames, frames); rows of zeros for padding
+    drift_shape: Values  # (regions, frames)
+    counts: Values  # (regions,)
+    drift: Values  # (regions,)
 
     def rotate(self, differences: Array) -> Array:
         return jnp.einsum("rij,rj->ri", self.basis, differences, precision="highest")

@@ -11,6 +11,7 @@ from petif_jax.kinetics.inputs import Feng, feng_term_means
 from petif_jax.kinetics.sampled import product
 from petif_jax.kinetics.solver import Solution, least_squares
 from petif_jax.kinetics.two_tissue import Rates, impulse_response
+from petif_jax.kinetics.types import Values
 from petif_jax.mcif.priors import MIXING
 
 NAMES = (*Feng._fields, *Rates._fields, *MIXING)
@@ -22,10 +23,10 @@ SIGNS = np.where(np.isin(NAMES, ("L1", "L2", "L3")), -1.0, 1.0)
 class Target(NamedTuple):
     """The LV and the myocardium between consecutive edges."""
 
-    edges: Array  # (intervals + 1,), seconds
-    values: Array  # (2, intervals)
-    used: Array  # (intervals,): False for a gap between frames and for padding
-    early: Array  # (intervals,): where the peaks are looked for
+    edges: Values  # (intervals + 1,), seconds
+    values: Values  # (2, intervals)
+    used: Values  # (intervals,): False for a gap between frames and for padding
+    early: Values  # (intervals,): where the peaks are looked for
 
 
 def from_point(point: Array) -> Array:

@@ -1,6 +1,7 @@
 """The most probable parameters and their uncertainty, as pure functions of data and priors."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,6 +11,7 @@ from jax.flatten_util import ravel_pytree
 
 from petif_jax.kinetics.sampled import product
 from petif_jax.kinetics.solver import least_squares, linearize
+from petif_jax.kinetics.types import Values
 from petif_jax.mcif.model import SIGNED, Design, Parameters, Prediction, predict
 from petif_jax.mcif.noise import Noise, update_noise
 from petif_jax.mcif.priors import BLOOD_WHITENING, DERIVED, MIXING, Priors
@@ -20,16 +22,16 @@ _REACH = 10.0  # positive parameters stay within a factor of exp(_REACH) of thei
 class Samples(NamedTuple):
     """Blood samples as weights on the input's knots. Padding has an `error` of infinity."""
 
-    whole_blood: Array  # (samples, knots)
-    plasma: Array  # (samples, knots)
-    values: Array
-    error: Array  # absolute
+    whole_blood: Values  # (samples, knots)
+    plasma: Values  # (samples, knots)
+    values: Values
+    error: Values  # absolute
 
 
 class Problem(NamedTuple):
     """One scan's data in SUV, or in a unit of about that size where SUV is not known."""
 
-    values: Array  # (regions, frames): LV, myocardium, further organs
+    values: Values  # (regions, frames): LV, myocardium, further organs
     samples: Samples
     noise: Noise
     design: Design
@@ -119,19 +121,28 @@ def solve(problem: Problem, priors: Priors, start: Array) -> Posterior:
     return Posterior(solution.parameters, at_mode, solution.converged, noise, blood_spread, mixing_spread)
 
 
-@jax.jit
 def differentiable_mode(problem: Problem, priors: Priors, start: Array) -> Evaluation:
-    """The mode, with first derivatives in `problem` and `priors`.
+    """The mode, differentiable in `problem` and `priors`."""
+    return _evaluation(_mode(problem, priors, start), problem, priors)
 
-    They follow from the cost's gradient being zero there (the implicit function theorem), so the solver's
-    steps are neither stored nor differentiated.
-    """
 
-    def cost(point: Array, problem: Problem, priors: Priors) -> Array:
-        return jnp.sum(_evaluate(point, problem, priors)[0] ** 2) / 2
+def _cost(point: Array, problem: Problem, priors: Priors) -> Array:
+    return jnp.sum(_evaluate(point, problem, priors)[0] ** 2) / 2
 
-    fixed = jax.lax.stop_gradient((problem, priors))
-    mode = solve(*fixed, jax.lax.stop_gradient(start)).point
-    gradient = jax.grad(cost)(mode, problem, priors)
-    move = jnp.linalg.solve(jax.hessian(cost)(mode, *fixed), gradient - jax.lax.stop_gradient(gradient))
-    return _evaluate(mode - move, problem, priors)[1]
+
+_evaluation = jax.jit(lambda *arguments: _evaluate(*arguments)[1])
+_gradient = jax.jit(jax.grad(_cost))
+_hessian = jax.jit(jax.hessian(_cost))
+
+
+@jax.custom_jvp
+def _mode(problem: Problem, priors: Priors, start: Array) -> Array:
+    return solve(problem, priors, start).point
+
+
+@_mode.defjvp
+def _implicit_derivative(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """The cost's gradient stays zero at the mode, so the solver's steps need not be differentiated."""
+    mode = _mode(*primals)
+    _, push = jax.jvp(partial(_gradient, mode), primals[:2], tangents[:2])
+    return mode, -jnp.linalg.solve(_hessian(mode, *primals[:2]), push)

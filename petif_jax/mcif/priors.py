@@ -11,6 +11,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from petif_jax.errors import InputError
+from petif_jax.kinetics.types import Values
 
 CLEARANCE_RATES = np.array([12.0, 4.0, 1.3, 0.4, 0.03])  # 1/min; fixed, so that terms cannot swap
 # Seconds after the bolus's middle. "decline" is the blood at each over the blood at the one before.
@@ -25,8 +26,8 @@ FLAT = 1e3  # a spread that says nothing
 
 
 class Prior(NamedTuple):
-    centre: ArrayLike
-    spread: ArrayLike
+    centre: Values
+    spread: Values
 
 
 Priors = dict[str, Prior]
@@ -96,7 +97,7 @@ def replace_priors(priors: Priors, changes: Mapping[str, tuple[ArrayLike, ArrayL
         if name not in priors:
             raise InputError(f"no prior is named {name!r}; choose among {', '.join(priors)}")
         shape = np.shape(priors[name].centre)
-        replaced[name] = Prior(*(np.broadcast_to(np.float32(part), shape) for part in pair))
+        replaced[name] = Prior(*(np.broadcast_to(np.asarray(part, np.float32), shape) for part in pair))
         if not all(np.all(np.isfinite(part) & (part > 0)) for part in replaced[name]):
             raise InputError(f"the centre and spread of the prior {name!r} must be positive")
     return replaced

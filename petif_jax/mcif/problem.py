@@ -70,7 +70,7 @@ def _knots(frames: Frames, bolus: Bolus) -> np.ndarray:
 
 
 def _tail_spline(elapsed: np.ndarray) -> np.ndarray:
-    """A cubic spline in log time that is zero up to the second landmark and straight in time past the last."""
+    """A cubic spline in log time: zero up to the second landmark, and straight in time past the last."""
     nodes = LANDMARKS[1:]
     spline = CubicSpline(np.log(nodes), np.eye(len(nodes))[:, 1:], bc_type=("clamped", "not-a-knot"))
     beyond = np.maximum(elapsed / nodes[-1] - 1, 0)[:, None] * spline(np.log(nodes[-1]), 1)
@@ -93,8 +93,8 @@ def _samples(blood: Blood | None, knots: np.ndarray, bolus: Bolus, scale: float)
         beyond = np.maximum(blood.time - knots[-1], 0) / (knots[-1] - knots[-2])
         if blood.time.max() > 1.1 * knots[-1]:
             raise InputError(
-                f"a blood sample at {blood.time.max():g} s is long after the scan's end at {knots[-1]:g} s; "
-                "check the unit of its time"
+                f"a blood sample at {blood.time.max():g} s is long after the scan's end at "
+                f"{knots[-1]:g} s; check the unit of its time"
             )
         usable = np.flatnonzero((blood.time > bolus.peak) & (measured > 0))
         if not usable.size:

@@ -7,9 +7,10 @@ from tqdm import tqdm
 
 from petif_jax import io
 from petif_jax.frames import Frames
+from petif_jax.scan import Image
 from petif_jax.simulate.animals import Animal, draw_animals
 from petif_jax.simulate.curves import simulate_curves
-from petif_jax.simulate.images import simulate_image
+from petif_jax.simulate.images import SimulatedImage, simulate_image
 from petif_jax.simulate.truth import late_sample, true_blood, true_ki
 
 
@@ -35,7 +36,7 @@ def write_study(
                 rng, animal, tracer=tracer, frames=frames
             )
             scan, physiology = simulated.scan, simulated.physiology
-            if images:
+            if isinstance(scan, Image):
                 stem = _bids_stem(animal)
                 path, blood = f"{stem}_pet.nii.gz", f"derivatives/truth/{animal.scan}_blood.tsv"
                 io.write_image(folder / path, scan)
@@ -55,7 +56,7 @@ def write_study(
                 "diet": "fasted" if animal.fasted else "fed",
                 "source": "simulated",
             })  # fmt: skip
-            extra = {"fwhm": simulated.fwhm} if images else simulated.mixing
+            extra = {"fwhm": simulated.fwhm} if isinstance(simulated, SimulatedImage) else simulated.mixing
             truths.append({"scan": animal.scan, **true_ki(physiology, scan), **extra})
         for name, table in (
             ("study.csv", rows),

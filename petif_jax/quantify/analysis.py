@@ -97,10 +97,12 @@ def quantify(
         )
         estimate = estimate_input(evidence)
         notes = (*curves.notes, _plasma_note(evidence), *estimate.notes)
-        result = Result(evidence, estimate, fit_kinetics(evidence, estimate), notes, estimate.warnings)
+        result = Result(
+            evidence, estimate, fit_kinetics(evidence, estimate), notes, estimate.warnings, regions=regions
+        )
         if blood is not None and chosen.method != "measured":
             result = _compared(result)
-        if isinstance(scan, Image):
+        if isinstance(scan, Image) and chosen.maps:
             from petif_jax.quantify.image_maps import make_maps
 
             maps = make_maps(
@@ -110,7 +112,7 @@ def quantify(
                 glucose=chosen.glucose if is_fdg else None,
                 lumped_constant=lumped_constant(chosen.species, "myocardium"),
             )
-            result = replace(result, regions=regions, maps=maps)
+            result = replace(result, maps=maps)
     return result
 
 

@@ -1,6 +1,7 @@
 """An input function from a measured blood curve."""
 
 import numpy as np
+from jax.typing import ArrayLike
 
 from petif_jax.errors import InputError, naming
 from petif_jax.frames import Frames
@@ -13,6 +14,7 @@ from petif_jax.species import PlasmaRatio
 
 _MIN_SAMPLES = 6
 _LONGEST_LAG = 90.0  # seconds; no arterial line is this slow
+_LONGEST_HOLD = 300.0  # seconds
 _TAIL_STEP = 60.0  # seconds
 
 
@@ -29,21 +31,24 @@ def measured_input(evidence: Evidence) -> Estimate:
         share = (time[-1] - onset) / (curves.frames.end[-1] - onset)
         if share < 0.6:
             raise InputError(
-                f"the blood ends at {time[-1]:g} s and the scan at {curves.frames.end[-1]:g} s; check the unit "
-                "of its times, or give a few samples as --samples"
+                f"the blood ends at {time[-1]:g} s and the scan at {curves.frames.end[-1]:g} s; "
+                "check the unit of its times, or give a few samples as --samples"
             )
-        filled, columns = _fill_tail(time, columns, curves.frames.end[-1])
+        # Other Patlak tools hold the last value; over one frame that changes little, and results then agree.
+        held = time[-1] > max(curves.frames.start[-1], curves.frames.end[-1] - _LONGEST_HOLD) - 5
+        filled, columns = _fill_tail(time, columns, time[-1] if held else curves.frames.end[-1])
         result = with_plasma(
             filled, columns[0], evidence.plasma_ratio, onset, is_plasma=blood.whole_blood is None
         )
         result = result._replace(plasma=columns[1]) if len(columns) == 2 else result
         _check_size(result, curves, evidence.organs)
 
-    notes, warnings = list(blood.notes), []
+    notes = list(blood.notes)
+    warnings: list[str] = []
     if share < 0.99:
         (notes if share > 0.8 else warnings).append(
-            f"The blood curve ends at {time[-1] / 60:.1f} min, before the scan does; its tail was extended by "
-            "an exponential."
+            f"The blood curve ends at {time[-1] / 60:.1f} min, before the scan does; "
+            + ("its last value was held." if held else "its tail was extended by an exponential.")
         )
     if abs(lag) > 15 + slack:
         warnings.append(
@@ -60,9 +65,10 @@ def measured_input(evidence: Evidence) -> Estimate:
 
 
 def with_plasma(
-    time: np.ndarray, values: np.ndarray, ratio: PlasmaRatio, onset: float, *, is_plasma: bool = False
+    time: ArrayLike, values: ArrayLike, ratio: PlasmaRatio, onset: float, *, is_plasma: bool = False
 ) -> Input:
     """Completes whole blood with plasma, or plasma with whole blood."""
+    time, values = np.asarray(time), np.asarray(values)
     factor = plasma_over_blood(ratio, time - onset)
     return Input(time, values / factor, values) if is_plasma else Input(time, values, values * factor)
 
@@ -92,8 +98,8 @@ def _timing(blood: Blood, curves: Curves) -> tuple[float, float, float]:
     )
     if abs(onset - seen) > _LONGEST_LAG + slack:
         raise InputError(
-            f"activity arrives at {onset:.0f} s in the blood and at {seen:.0f} s in the scan; the blood is on "
-            "another clock, or misses the bolus (then pass it as --samples)"
+            f"activity arrives at {onset:.0f} s in the blood and at {seen:.0f} s in the scan; the blood "
+            "is on another clock, or misses the bolus (then pass it as --samples)"
         )
     return float(min(onset, seen) if first == 0 else onset), float(onset - seen), slack
 

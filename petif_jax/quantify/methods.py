@@ -34,7 +34,8 @@ def _mcif(evidence: Evidence) -> Estimate:
             "SUV is not known; with --dose and --weight the usual level of blood would inform the fit."
         )
     return Estimate(
-        input=fit.input,
+        # The fit itself always uses the species' ratio: the animal has one, whatever the user reports in.
+        input=with_plasma(*fit.input[:2], evidence.plasma_ratio, float(fit.parameters["onset"])),
         draws=fit.draws()[0],
         recovery=_recovery(fit),
         fitted=fit.fitted,
@@ -114,7 +115,6 @@ def _fit(evidence: Evidence, samples: Blood | None) -> Mcif:
         samples=samples,
         priors={**evidence.mixing, **totals},
         organs=_names(evidence),
-        plasma_ratio=evidence.plasma_ratio,
     )
 
 

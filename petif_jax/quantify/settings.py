@@ -21,6 +21,7 @@ class Settings:
     glucose: float | None = None  # mmol/L
     organs: Mapping[str, str] = field(default_factory=dict)  # region names that are no known synonym
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # for mcif-paper
+    maps: bool = True  # for an image
     fwhm: float | None = None  # mm
     segmentation: str = "auto"  # or "thresholds"
     wall_threshold: float | None = None

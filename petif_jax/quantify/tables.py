@@ -50,7 +50,7 @@ def frame_means(estimate: Estimate, frames: Frames) -> FrameMeans:
         pad_times(frames),
     )
     means, areas = (np.asarray(part, float)[:, : len(frames.start)] for part in _frame_means(*arguments))
-    return FrameMeans(*np.split(means, 2), areas[len(blood) :])
+    return FrameMeans(means[: len(blood)], means[len(blood) :], areas[len(blood) :])
 
 
 def input_table(frames: Frames, means: FrameMeans) -> pd.DataFrame:

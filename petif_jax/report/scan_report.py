@@ -38,7 +38,8 @@ def result_figures(result: Result) -> dict[str, Figure]:
             from petif_jax.report.image_figures import maps_figure, regions_figure
 
             figures["regions"] = regions_figure(scan, result.regions)
-            figures["maps"] = maps_figure(scan, result.regions, result.maps)
+            if result.maps:
+                figures["maps"] = maps_figure(scan, result.regions, result.maps)
     return figures
 
 
@@ -62,7 +63,7 @@ def write_report(result: Result, directory: Path, *, title: str) -> None:
         rows=[row for row in rows if row["Ki_patlak"] is not None],
         comparison=None if result.comparison is None else _records(result.comparison),
         meanings={
-            word: text for word, text in MEANINGS.items() if any(word in row["status"] for row in rows)
+            word: text for word, text in MEANINGS.items() if any(word in str(row["status"]) for row in rows)
         },
         figures=figures,
         max_regions=MAX_REGIONS,

@@ -32,7 +32,7 @@ _RANGES = {
 ORGANS = tuple(_RANGES)
 _BODY_FRACTION = np.array([0.005, 0.015, 0.05, 0.4, 0.01, 0.015, 0.08, 0.35])
 # Factors on K1, k2, k3 and k4 that make a tracer unlike FDG, and on its renal clearance.
-_OTHER_TRACERS = {
+_OTHER_TRACERS: dict[str, tuple[dict[str, tuple[float, ...]], float]] = {
     "FDOPA": ({"myocardium": (0.4, 1, 0.03, 3), "brain": (0.25, 0.3, 0.15, 1), "liver": (0.8, 0.5, 2, 2),
                "kidney": (1.3, 0.5, 4, 1), "muscle": (2, 0.6, 0.2, 3), "rest": (1, 0.7, 0.3, 3)}, 3.0),
     "PSMA": ({"myocardium": (0.15, 1, 0.01, 1), "brain": (0.01, 1, 0.05, 1), "liver": (0.3, 1, 0.3, 1),

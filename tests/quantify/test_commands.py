@@ -1,0 +1,148 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from petif_jax.cli.main import main
+from petif_jax.pipeline import study as study_module
+
+
+def petif(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def table(path):
+    return pd.read_csv(path, sep="\t")
+
+
+@pytest.fixture
+def study(tmp_path):
+    assert (
+        petif("simulate", "--species=mouse", "--subjects=3", "--seed=506", f"--out={tmp_path / 'sim'}") == 0
+    )
+    return tmp_path / "sim"
+
+
+def test_one_scan_to_a_report_that_keeps_names_as_text(study, tmp_path, capsys):
+    scan, out = study / "mouse-001_tacs.tsv", tmp_path / "out"
+    scan.write_text(scan.read_text().replace("Liver", "=1+<script>$\\x$\u809d"), encoding="utf-8")
+    command = (
+        "quantify",
+        scan,
+        "--species=mouse",
+        f"--out={out}",
+        f"--samples={study / 'mouse-001_sample.tsv'}",
+    )
+    assert petif(*command, "--glucose=144mg/dL") == 0
+    assert capsys.readouterr().out.splitlines()[-1] == str(out / "report.html")
+
+    wall = table(out / "kinetics.tsv").set_index("region").loc["Myocardium"]
+    assert wall["Ki_patlak"] == pytest.approx(table(study / "truth.tsv")["Ki_patlak"][0], rel=0.15)
+    assert wall["MRGlu"] == pytest.approx(100 * 8 * wall["Ki_corrected"] / 0.67, rel=0.01)
+    curve = table(out / "input_function.tsv")
+    assert list(curve) == [
+        "frame_start",
+        "frame_end",
+        "whole_blood",
+        "whole_blood_low",
+        "whole_blood_high",
+        "plasma",
+    ]
+    assert (
+        len(curve) == 42
+        and curve["whole_blood"].between(curve["whole_blood_low"], curve["whole_blood_high"]).all()
+    )
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "<script>" not in page and "&lt;script&gt;" in page and page.count("data:image/png") == 3
+    assert "\n=1+" not in (out / "kinetics.tsv").read_text(encoding="utf-8")
+    assert len(list((out / "figures").iterdir())) == 6
+    assert len(json.loads((out / "provenance.json").read_text())["inputs"][0]["sha256"]) == 64
+
+    before = (out / "kinetics.tsv").read_bytes()
+    assert petif(*command) == 1 and "--overwrite" in capsys.readouterr().err
+    assert (out / "kinetics.tsv").read_bytes() == before
+    assert petif(*command, "--overwrite", "--noreport") == 0 and not (out / "report.html").exists()
+
+
+def test_bad_input_gets_one_line_that_names_the_file(study, tmp_path, capsys):
+    scan = study / "mouse-001_tacs.tsv"
+    scan.write_text(scan.read_text().replace("LV", "Tumour"))
+    assert petif("quantify", scan, "--species=mouse", f"--out={tmp_path / 'out'}") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert str(scan) in line and "no LV curve" in line and not (tmp_path / "out").exists()
+
+
+def test_a_study_finishes_around_a_bad_scan(study, tmp_path, capsys):
+    (study / "mouse-002_tacs.tsv").write_text("nothing")
+    (study / "mouse-003_tacs.tsv").unlink()
+    out = tmp_path / "out"
+    assert petif("quantify", f"--study={study / 'study.csv'}", "--species=mouse", f"--out={out}") == 1
+    assert "mouse-002_tacs.tsv" in capsys.readouterr().err
+    rows = table(out / "kinetics.tsv")
+    assert rows.groupby("scan")["Ki_patlak"].count().tolist() == [3, 0, 0]
+    assert rows["status"].str.startswith("failed: ").sum() == 2
+    assert "./mouse-001/report.html" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_stopped_study_resumes_and_never_mixes_settings(study, tmp_path, monkeypatch):
+    def run(out, *more):
+        return petif(
+            "quantify", f"--study={study}", "--species=mouse", f"--out={tmp_path / out}", "--noreport", *more
+        )
+
+    def stop_at_the_last(job, out, **keywords):
+        if out.name == "mouse-003":
+            raise KeyboardInterrupt
+        return run_job(job, out, **keywords)
+
+    run_job = study_module.run_job
+    assert run("whole") == 0 and run("whole") == 1
+    with monkeypatch.context() as patch:
+        patch.setattr(study_module, "run_job", stop_at_the_last)
+        assert run("stopped") == run("changed") == 130
+    assert not (tmp_path / "stopped/kinetics.tsv").exists()
+    finished = tmp_path / "stopped/mouse-001/kinetics.tsv"
+    written = finished.stat().st_mtime_ns
+    assert run("stopped") == 0 and finished.stat().st_mtime_ns == written
+    pd.testing.assert_frame_equal(
+        table(tmp_path / "stopped/kinetics.tsv"), table(tmp_path / "whole/kinetics.tsv")
+    )
+    assert run("changed", "--t_star=900") == 1
+    assert table(tmp_path / "changed/kinetics.tsv")["status"].str.contains("--overwrite").sum() == 2
+
+
+def test_an_image_to_maps_and_a_report(tmp_path):
+    import nibabel
+
+    assert petif("simulate", "--species=mouse", "--images", "--subjects=1", f"--out={tmp_path / 'sim'}") == 0
+    (scan,), out = (tmp_path / "sim").rglob("*_pet.nii.gz"), tmp_path / "out"
+    blood = tmp_path / "sim/derivatives/truth/mouse-001_blood.tsv"
+    assert petif("quantify", scan, "--species=mouse", f"--out={out}", f"--blood={blood}", "--glucose=8") == 0
+    assert abs(table(out / "comparison.tsv").set_index("region").loc["Myocardium", "error"]) < 0.25
+    ki, labels = (nibabel.load(out / name) for name in ("ki.nii.gz", "labels.nii.gz"))
+    np.testing.assert_allclose(ki.affine, nibabel.load(scan).affine)
+    wall = labels.get_fdata() == table(out / "labels.tsv").set_index("name").loc["Myocardium", "index"]
+    expected = table(out / "kinetics.tsv").set_index("region").loc["Myocardium", "Ki_patlak"]
+    assert ki.get_fdata()[wall].mean() == pytest.approx(expected, rel=0.15)
+    assert (out / "report.html").read_text(encoding="utf-8").count("data:image/png") == 5
+
+
+def test_help_does_not_import_jax_and_the_library_changes_no_setting():
+    code = """
+import contextlib, sys
+from petif_jax.cli.main import main
+with contextlib.suppress(SystemExit):
+    main(["quantify", "--help"])
+assert "jax" not in sys.modules
+import jax
+before = dict(jax.config.values)
+import petif_jax.pipeline.study, petif_jax.metrics
+assert before.items() <= jax.config.values.items()
+"""
+    assert (
+        "--species"
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    )
