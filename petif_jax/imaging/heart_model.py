@@ -36,7 +36,7 @@ class Shape(NamedTuple):
     log_radius: Any = np.log(1.55)  # of the cavity, averaged over the beat
     log_length: Any = np.log(2.1)  # over the radius
     flattening: Any = 0.0
-    log_wall: Any = np.log(0.6)  # thickness over the radius
+    log_wall: Any = np.log(0.65)  # thickness over the radius
     log_apex: Any = np.log(0.85)  # the wall's thickness there over that at the side
     base: Any = 0.7  # where the wall ends, as a share of its outer length
     rv_centre: Any = (0.3, 1.6, 0.0)  # in radii
@@ -50,21 +50,21 @@ class Shape(NamedTuple):
         return np.hstack(self).astype(np.float32)
 
 
-SPREAD = Shape(
-    (1.3,) * 3,
-    (1,) * 3,
-    0.22,
-    0.25,
-    0.08,
-    0.25,
-    0.2,
-    0.3,
-    (0.4,) * 3,
-    (0.25,) * 3,
-    (3,) * 3,
-    (3,) * 3,
-    (0.5,) * 3,
-    0.3,
+SPREAD = Shape(  # the SD of each about what is expected
+    centre=(1.3, 1.3, 1.3),
+    turn=(1, 1, 1),
+    log_radius=0.22,
+    log_length=0.25,
+    flattening=0.08,
+    log_wall=0.32,
+    log_apex=0.2,
+    base=0.3,
+    rv_centre=(0.4, 0.4, 0.4),
+    rv_log_axes=(0.25, 0.25, 0.25),
+    liver_centre=(3, 3, 3),
+    vein_end=(3, 3, 3),
+    vein_direction=(0.5, 0.5, 0.5),
+    log_blur=0.3,
 )
 
 

@@ -20,7 +20,8 @@ NAMES = ("r_b", "S_mb", "r_m", "S_bm")
 WALL_BLOOD = 0.1  # the myocardium's blood volume, which a blurred image cannot tell from spill-in
 # No heart is an ellipsoid, and no blur a Gaussian. Papillary muscles lie in the cavity.
 _RELATIVE_ERROR = np.array([0.025, 0.12, 0.09, 0.15])
-_ABSOLUTE_ERROR = np.array([0.015, 0.015, 0, 0])
+_ABSOLUTE_ERROR = np.array([0.015, 0.012, 0, 0])
+_RATIO_ERROR = 0.08
 _FINE = 56  # cells along each side
 _CELLS = np.array(np.meshgrid(*[centred_axis(_FINE)] * 3, indexing="ij"), np.float32).reshape(3, -1)
 _shares = jax.jit(lambda vector, *others: model.shares(model.as_shape(vector), *others))
@@ -29,6 +30,14 @@ _shares = jax.jit(lambda vector, *others: model.shares(model.as_shape(vector), *
 class Mixing(NamedTuple):
     mean: dict[str, float]  # by `NAMES`
     sd: dict[str, float]
+    ratio_sd: float  # relative, of S_mb / r_m; small, because the wall's thickness cancels in it
+
+    def priors(self) -> dict[str, tuple[float, float]]:
+        """Values and relative SDs, named as the input function's fit names them."""
+        priors = {name: (mean, self.sd[name] / mean) for name, mean in self.mean.items()}
+        priors["spill_ratio"] = self.mean["S_mb"] / self.mean["r_m"], self.ratio_sd
+        priors["S_mb"] = self.mean["S_mb"], 1.0  # the ratio and r_m have said all that is known of it
+        return priors
 
 
 class Drawing(NamedTuple):
@@ -77,10 +86,11 @@ def mixing(
         moved[:3] += heart.shifts[: len(heart.shifts) // 2].mean(axis=0) / heart.size
         change = coefficients(moved) - mean
         mean, errors = mean + change * [1, 0, 0, 1], [*errors, change / 2]
+    mean = np.maximum(mean, 0.01)
     sd = np.linalg.norm([*errors, _RELATIVE_ERROR * mean, _ABSOLUTE_ERROR], axis=0)
-    return Mixing(
-        *(dict(zip(NAMES, values.tolist(), strict=True)) for values in (np.maximum(mean, 0.01), sd))
-    )
+    in_ratio = (np.array([*errors, _ABSOLUTE_ERROR]) / mean) @ [0, 1, -1, 0]
+    mean_by_name, sd_by_name = (dict(zip(NAMES, values.tolist(), strict=True)) for values in (mean, sd))
+    return Mixing(mean_by_name, sd_by_name, float(np.linalg.norm([*in_ratio, _RATIO_ERROR])))
 
 
 def _reach(heart: Heart) -> float:

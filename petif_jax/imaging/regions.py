@@ -10,7 +10,7 @@ from petif_jax.imaging.locate import window
 from petif_jax.imaging.mixing import Drawing
 from petif_jax.scan import Image
 
-_POOL_CORE = 0.4  # the share of a cavity that is taken: its rim is mostly wall
+_POOL_CORE = 0.25  # the share of a cavity that is taken: its rim is mostly wall
 _WALL_CORE = 0.85
 _FEWEST_VOXELS = 3
 _LATE = 900  # seconds at the scan's end that make the late image

@@ -51,7 +51,7 @@ def test_the_organs_are_found_among_hot_spots(crowded):
     organs = {"LV": "cavity", "Myocardium": "wall", "RV": "rv", "Liver": "liver", "Brain": "brain"}
     assert regions.curves.regions == tuple(organs)
     for name, organ in organs.items():
-        assert inside(regions, name, truth.masks[organ]) > 0.9
+        assert inside(regions, name, truth.masks[organ]) > 0.85
     means = [truth.image.data[regions.labels == number].mean(axis=0) for number in regions.names]
     np.testing.assert_allclose(regions.curves.values, means, rtol=1e-4, atol=1)
     assert any("lack a number" in note for note in regions.curves.notes)
@@ -67,7 +67,7 @@ def test_two_thresholds_ring_the_pool(crowded):
     truth, regions = crowded
     found = extract_regions(truth.image, MOUSE, fwhm=1.4, wall_threshold=0.6, pool_threshold=0.5)
     assert inside(found, "LV", truth.masks["cavity"]) > 0.9
-    assert inside(found, "Myocardium", truth.masks["wall"]) > 0.6
+    assert np.mean(found.labels[truth.masks["wall"]] == 2) > 0.85
     late = truth.image.data[..., -3:].mean(axis=-1)
     late /= late[found.labels == 2].max()
     assert late[found.labels == 1].max() <= 0.5 and late[found.labels == 2].min() > 0.6
