@@ -81,7 +81,7 @@ def _evaluate(point: Array, problem: Problem, priors: Priors) -> tuple[Array, Ev
     )
     sample_misfit = (sampled - samples.values) / samples.error
 
-    derived = (p["r_b"] + p["S_mb"], p["r_m"] + p["S_bm"], prediction.decline)
+    derived = (p["r_b"] + p["S_mb"], p["r_m"] + p["S_bm"], p["S_mb"] / p["r_m"], prediction.decline)
     known = p | dict(zip(DERIVED, derived, strict=True))
     surprise = {name: jnp.log(known[name] / centre) / spread for name, (centre, spread) in priors.items()}
     surprise |= {name: (p[name] - centre) / spread for name, (centre, spread) in problem.signed.items()}

@@ -37,6 +37,7 @@ _SHARED = {
     "dispersion": (2.5, 0.6),  # seconds
     "spectrum": ((10, 4, 0.45, 0.25), (1.2, 1.2, 1.5, 1.5)),  # the fast terms over the slowest
     "tail": ((1.0,) * 5, (2.0,) * 5),  # factors at `LANDMARKS[2:]`; "decline" is what holds them
+    "spill_ratio": (0.5, FLAT),  # S_mb / r_m, which an image gives better than either
     "K1": (0.65, 0.42),
     "k2": (0.75, 0.6),
     "k4": (0.0027, 0.7),
@@ -75,7 +76,7 @@ ORGAN_PRIORS = {
     "lung": ((0.08, 0.6, 0.035, 0.003, 0.22, 0.01), (0.7, 0.6, 0.7, 0.9, 0.5, 1.3)),
     "rv": ((0.05, 0.6, 0.03, 0.003, 0.6, 0.12), (1.0, 0.6, 0.8, 0.9, 0.4, 1.0)),
 }
-DERIVED = ("pool_total", "wall_total", "decline")  # they follow from the parameters
+DERIVED = ("pool_total", "wall_total", "spill_ratio", "decline")  # they follow from the parameters
 MIXING = ("r_b", "S_mb", "r_m", "S_bm")
 
 

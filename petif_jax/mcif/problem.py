@@ -99,7 +99,7 @@ def _samples(blood: Blood | None, knots: np.ndarray, bolus: Bolus, scale: float)
         usable = np.flatnonzero((blood.time > bolus.peak) & (measured > 0))
         if not usable.size:
             raise InputError(
-                f"no positive blood sample follows the bolus at {bolus.peak:g} s; check the unit of their times"
+                f"no positive blood sample follows the bolus at {bolus.peak:g} s; check the unit of time"
             )
         across = np.linspace(blood.start, blood.end, 9)[1::2]
         rows = np.mean([_weights(knots, time) for time in across], 0)
