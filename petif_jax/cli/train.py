@@ -55,7 +55,6 @@ def run(arguments: argparse.Namespace) -> int:
         )
     trained = training.train(dataset, arguments.workdir, init=init, overwrite=arguments.overwrite)
     draw_losses(training.read_history(arguments.workdir), arguments.workdir / "loss.png")
-    print(
-        f"Trained {trained.description}.\nUse it with: petif quantify SCAN --checkpoint={arguments.workdir}"
-    )
+    print(f"Trained {trained.description}. {trained.accuracy}")
+    print(f"Use it with: petif quantify SCAN --checkpoint={arguments.workdir}")
     return 0

@@ -18,7 +18,11 @@ def draw_losses(history: pd.DataFrame, path: Path) -> None:
         path.unlink(missing_ok=True)
         return
     figure = Figure((6, 4), layout="constrained")
-    axes = figure.subplots()
+    plot_losses(figure.subplots(), history)
+    _save(figure, path)
+
+
+def plot_losses(axes: Axes, history: pd.DataFrame) -> None:
     for index, (_, run) in enumerate(history.groupby([name for name in ("fold", "run") if name in history])):
         for part, colour in (("train", "C0"), ("validation", "C1")):
             axes.plot(
@@ -26,7 +30,14 @@ def draw_losses(history: pd.DataFrame, path: Path) -> None:
             )
     axes.set(xlabel="Epoch", ylabel="Loss", yscale="log")
     axes.legend()
-    _save(figure, path)
+
+
+def compress_time(axes: Axes, last_minute: float) -> None:
+    """Gives the first two minutes, which hold the peak, half of the axis."""
+    axes.set_xscale("symlog", linthresh=2, linscale=1.5)
+    ticks = [tick for tick in (0, 1, 2, 5, 10, 20, 60) if tick <= 1.1 * last_minute]
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.set(xlabel="Time [min], compressed after 2", xlim=(0, None))
 
 
 def draw_summary(summary: Summary, directory: Path, *, title: str) -> None:
@@ -73,10 +84,8 @@ def _curves(axes: Axes, scan: pd.DataFrame, unit: str) -> None:
     minutes = (scan["frame_start"] + scan["frame_end"]) / 120
     axes.plot(minutes, scan["reference"], "k.-", linewidth=0.8, label="reference")
     axes.plot(minutes, scan["predicted"], "C1.-", linewidth=0.8, label="predicted")
-    axes.set_xscale("symlog", linthresh=2, linscale=1.5)
-    ticks = [tick for tick in (0, 1, 2, 5, 10, 20, 60) if tick <= 1.1 * minutes.max()]
-    axes.set_xticks(ticks, map(str, ticks))
-    axes.set(xlabel="Time [min], compressed after 2", ylabel=f"Whole blood [{unit}]", xlim=(0, None))
+    compress_time(axes, minutes.max())
+    axes.set_ylabel(f"Whole blood [{unit}]")
     axes.legend()
 
 

@@ -12,6 +12,7 @@ from petif_jax.imaging.crop import Grid
 from petif_jax.io.units import UNKNOWN_UNIT, conversion
 from petif_jax.organs import organ_of
 from petif_jax.scan import Curves, Scan
+from petif_jax.species import PlasmaRatio, find_species
 
 _ROUNDING = 0.61  # seconds; times typed as minutes with two decimals
 
@@ -24,6 +25,10 @@ class Domain:
     frames: Frames  # those of the first training scan
     regions: tuple[str, ...] = ()  # for a model of curves
     grid: Grid | None = None  # for a model of images
+
+    @property
+    def plasma_ratio(self) -> PlasmaRatio:
+        return find_species(self.species).plasma_ratio if self.tracer == "FDG" else PlasmaRatio()
 
 
 def tracer_of(scan: Scan) -> str:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from petif_jax import metrics
 from petif_jax.io import write_table
-from petif_jax.species import PlasmaRatio, find_species
 from petif_jax.training.dataset import Dataset
 from petif_jax.training.runs import fold_directory, folds_of
 from petif_jax.training.trained import TrainedModel
@@ -34,7 +33,6 @@ def summarize(
     directories = [fold_directory(workdir, fold) for fold in range(len(splits))]
     if not all(is_done(directory, recipe) for directory in directories):
         return None
-    ratio = find_species(domain.species).plasma_ratio if domain.tracer == "FDG" else PlasmaRatio()
     scans, curves = [], []
     for fold, (split, directory) in enumerate(zip(splits, directories, strict=True)):
         table, first = _read(directory / "predictions.tsv"), 0
@@ -42,7 +40,7 @@ def summarize(
             own = table.iloc[first : (first := first + len(item.blood))].assign(scan=item.name, fold=fold)
             pair = own[["predicted", "reference"]].to_numpy(float).T
             predicted, reference = pair * np.nan_to_num(item.factor, nan=1)
-            errors = metrics.curve_errors(predicted, reference, item.frames, plasma_ratio=ratio)
+            errors = metrics.curve_errors(predicted, reference, item.frames, plasma_ratio=domain.plasma_ratio)
             kept = {
                 name: value for name, value in errors.items() if item.factor > 0 or name.endswith("_error")
             }

@@ -15,6 +15,8 @@ from petif_jax.training.domain import Domain, mismatch
 from petif_jax.training.model import Encoded, Weights, stack_inputs
 from petif_jax.training.network import Network
 
+KI_ERRORS = "validation_ki_errors"
+
 
 class Prediction(NamedTuple):
     """Whole blood in the scan's own unit, on its own frames."""
@@ -44,9 +46,16 @@ class TrainedModel:
         sources = " and ".join(f"{count} scans with {target} blood" for target, count in self.targets.items())
         return f"{self.config.model} for {self.domain.tracer} in the {self.domain.species}, from {sources}"
 
+    @property
+    def accuracy(self) -> str:
+        errors = np.abs(self.statistics.get(KI_ERRORS, np.zeros(0)))
+        if not (errors := errors[np.isfinite(errors)]).size:
+            return "Its error in Ki is not known."
+        return f"In {errors.size} validation scans its median error in Patlak Ki was {np.median(errors):.0%}."
+
     def predict(self, scan: Scan, *, species: str, insist: bool = False) -> Prediction:
         """The mean over runs. Refuses what the model cannot take; `insist` waives species and tracer."""
-        notes = [f"The input function is predicted by {self.description}."]
+        notes = [f"The input function is predicted by {self.description}. {self.accuracy}"]
         with naming(scan.source):
             if reason := mismatch(self.domain, scan, species):
                 if not insist:
