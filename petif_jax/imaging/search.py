@@ -13,7 +13,8 @@ from petif_jax.scan import Image
 _RADIUS = (0.8, 3.0)
 _WIDEST_VEIN = 1.05
 _ONE_HEART = 9.0  # blobs closer than this to a heart are its own chambers and vessels
-_MOST_FITS = 4
+_FITS_TO_FIND = 4
+_MOST_FITS = 8  # with the search for a second heart, which may rank below four kidneys
 _RIVAL = 0.25  # a second heart's strength over the first's; it may have had a smaller dose
 
 
@@ -21,8 +22,8 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, i
     """The fitted left ventricle, and the frame in which the bolus peaks there."""
     found: list[tuple[Heart, Blob]] = []
     blobs = find_blobs(view)
-    for _ in range(_MOST_FITS):
-        if not blobs:
+    for fits in range(_MOST_FITS):
+        if not blobs or len(found) > 1 or (not found and fits == _FITS_TO_FIND):
             break
         blob, *blobs = blobs
         periods = period_weights(image.frames, blob.curve, blob.peak)
@@ -32,9 +33,10 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, i
         if new and is_heart(image, heart, view.size, blob.fall):
             found.append((heart, blob))
             rivals = [other for other in blobs if other.strength > _RIVAL * blob.strength]
-            blobs = [other for other in rivals if _apart(other.centre, heart, view)][:2]
-    # Animals that share a bed are of a size, so a much narrower pool is a vessel.
-    found = [pair for pair in found if pair[0].radius > 0.7 * max(heart.radius for heart, _ in found)]
+            blobs = [other for other in rivals if _apart(other.centre, heart, view)]
+            # Animals that share a bed are of a size, so a much narrower pool is a vessel.
+            widest = max(other.radius for other, _ in found)
+            found = [pair for pair in found if pair[0].radius > 0.7 * widest]
     if not found:
         raise InputError(
             "no heart found: nothing of its size and shape fills with the bolus and empties again; "
