@@ -16,7 +16,7 @@ from petif_jax.imaging.geometry import Heart
 from petif_jax.imaging.heart_model import LATE, PARTS, PEAK
 from petif_jax.scan import Image
 
-NAMES = ("r_b", "S_mb", "r_m", "S_bm")
+NAMES = ("r_b", "S_mb", "r_m", "S_bm", "spill_ratio")  # S_mb / r_m, in which the wall's thickness cancels
 WALL_BLOOD = 0.1  # the myocardium's blood volume, which a blurred image cannot tell from spill-in
 # No heart is an ellipsoid, and no blur a Gaussian. Papillary muscles lie in the cavity.
 _RELATIVE_ERROR = np.array([0.025, 0.12, 0.09, 0.15])
@@ -30,14 +30,6 @@ _shares = jax.jit(lambda vector, *others: model.shares(model.as_shape(vector), *
 class Mixing(NamedTuple):
     mean: dict[str, float]  # by `NAMES`
     sd: dict[str, float]
-    ratio_sd: float  # relative, of S_mb / r_m; small, because the wall's thickness cancels in it
-
-    def priors(self) -> dict[str, tuple[float, float]]:
-        """Values and relative SDs, named as the input function's fit names them."""
-        priors = {name: (mean, self.sd[name] / mean) for name, mean in self.mean.items()}
-        priors["spill_ratio"] = self.mean["S_mb"] / self.mean["r_m"], self.ratio_sd
-        priors["S_mb"] = self.mean["S_mb"], 1.0  # the ratio and r_m have said all that is known of it
-        return priors
 
 
 class Drawing(NamedTuple):
@@ -89,8 +81,9 @@ def mixing(
     mean = np.maximum(mean, 0.01)
     sd = np.linalg.norm([*errors, _RELATIVE_ERROR * mean, _ABSOLUTE_ERROR], axis=0)
     in_ratio = (np.array([*errors, _ABSOLUTE_ERROR]) / mean) @ [0, 1, -1, 0]
-    mean_by_name, sd_by_name = (dict(zip(NAMES, values.tolist(), strict=True)) for values in (mean, sd))
-    return Mixing(mean_by_name, sd_by_name, float(np.linalg.norm([*in_ratio, _RATIO_ERROR])))
+    ratio = mean[1] / mean[2]
+    mean, sd = np.append(mean, ratio), np.append(sd, ratio * np.linalg.norm([*in_ratio, _RATIO_ERROR]))
+    return Mixing(*(dict(zip(NAMES, values.tolist(), strict=True)) for values in (mean, sd)))
 
 
 def _reach(heart: Heart) -> float:

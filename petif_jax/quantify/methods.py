@@ -107,8 +107,10 @@ def _names(evidence: Evidence) -> dict[str, str]:
 
 
 def _fit(evidence: Evidence, samples: Blood | None) -> Mcif:
-    # An image's own coefficients replace what the two totals say about them.
+    # An image's own coefficients replace what the two totals say about them, and its ratio holds S_mb.
     totals = dict.fromkeys(("pool_total", "wall_total") if evidence.mixing else (), (1.0, FLAT))
+    if evidence.mixing:
+        totals["S_mb"] = (evidence.mixing["S_mb"][0], 1.0)
     return fit_mcif(
         evidence.curves,
         evidence.settings.species,
