@@ -14,6 +14,7 @@ from tqdm import tqdm
 from petif_jax import training
 from petif_jax.cli.train import SETTINGS
 from petif_jax.errors import InputError
+from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.report.training_figures import draw_summary
 from petif_jax.species import SPECIES
 from petif_jax.training.config import Config
@@ -59,6 +60,7 @@ def _examples(config: Config) -> Iterator[training.Example]:
 def _cross_validate() -> None:
     shared = FLAGS.distributed or FLAGS.coordinator
     host, hosts = join_hosts(FLAGS.coordinator, FLAGS.hosts, FLAGS.host) if shared else (0, 1)
+    cache_compilations()
     init = training.restore(FLAGS.init) if FLAGS.init else None
     config = training.config_from_flags(
         FLAGS.model, {name: FLAGS[name].value for name in _SETTINGS}, FLAGS.set, init

@@ -40,8 +40,10 @@ def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from petif_jax import training
+    from petif_jax.pipeline.cache import cache_compilations
     from petif_jax.report.training_figures import draw_losses
 
+    cache_compilations()
     init = training.restore(arguments.init) if arguments.init else None
     flags = {name: getattr(arguments, name) for name in SETTINGS}
     config = training.config_from_flags(arguments.model, flags, arguments.set, init)

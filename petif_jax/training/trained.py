@@ -49,8 +49,8 @@ class TrainedModel:
     @property
     def accuracy(self) -> str:
         errors = np.abs(self.statistics.get(KI_ERRORS, np.zeros(0)))
-        if not (errors := errors[np.isfinite(errors)]).size:
-            return "Its error in Ki is not known."
+        if (errors := errors[np.isfinite(errors)]).size < 3:
+            return "Too few validation scans have late blood to tell its error in Ki."
         return f"In {errors.size} validation scans its median error in Patlak Ki was {np.median(errors):.0%}."
 
     def predict(self, scan: Scan, *, species: str, insist: bool = False) -> Prediction:
