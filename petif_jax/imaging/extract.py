@@ -8,12 +8,11 @@ import numpy as np
 
 from petif_jax.errors import InputError, naming
 from petif_jax.imaging.body import organ_masks
-from petif_jax.imaging.geometry import Heart, fit_heart
-from petif_jax.imaging.locate import heart_size, peak_and_fall, survey
+from petif_jax.imaging.geometry import Heart
+from petif_jax.imaging.locate import heart_size, survey
 from petif_jax.imaging.mixing import Mixing, draw, mixing
 from petif_jax.imaging.regions import fitted_masks, label_means, moving_mean, threshold_masks
-from petif_jax.imaging.scene import Scene, period_weights
-from petif_jax.imaging.search import find_heart, is_heart, voxel_text
+from petif_jax.imaging.search import COARSEST_VOXEL, find_heart, heart_at, voxel_text
 from petif_jax.organs import find_organs
 from petif_jax.scan import Curves, Image, Scan
 from petif_jax.species import Species
@@ -21,8 +20,7 @@ from petif_jax.species import Species
 SEGMENTATIONS = ("auto", "thresholds")
 Labels = tuple[np.ndarray, dict[int, str]]  # a number in each voxel, 0 for none, and each number's name
 _NUMBERS = {"LV": 1, "Myocardium": 2, "RV": 3, "Liver": 4, "Brain": 5}
-_COARSEST_VOXEL = 2.0  # mm in a 25 g mouse
-_FWHM = (0.3, 6.0)  # likewise; every scanner is within this
+_FWHM = (0.3, 6.0)  # mm; the upper end grows with the animal
 _STILL = 0.15  # of the blur's FWHM; a smaller drift changes no curve and may be noise
 
 
@@ -69,7 +67,7 @@ def _segmented(
     fwhm: float | None,
     thresholds: tuple[float | None, float | None] | None,
 ) -> ImageRegions:
-    if image.voxel_size.max() > _COARSEST_VOXEL * size:
+    if image.voxel_size.max() > COARSEST_VOXEL * size:
         raise InputError(
             f"voxels of {voxel_text(image)} are too coarse to find this species' heart; check the species, "
             "and that the header's voxel size has not been scaled up"
@@ -124,12 +122,9 @@ def _from_labels(
         return ImageRegions(_curves(image, names, values, notes), labels, names)
 
     pool, wall = (labels == list(names)[rows[organ]] for organ in ("lv", "myocardium"))
-    curve, centre = values[rows["lv"]], np.argwhere(pool).mean(axis=0) * image.voxel_size
-    peak, fall = peak_and_fall(image.frames, curve)
-    periods = period_weights(image.frames, curve, peak)
-    heart = fit_heart(Scene(image, periods, fwhm, centre, size), centred=True)
-    mixed = mixing(image, heart, pool, wall, followed=False) if is_heart(image, heart, size, fall) else None
-    if mixed is None or mixed.mean["r_b"] < 0.3 or mixed.mean["r_m"] < 0.12:
+    heart = heart_at(image, pool, values[rows["lv"]], size, fwhm)
+    mixed = mixing(image, heart, pool, wall, followed=False) if heart else None
+    if not heart or not mixed or mixed.mean["r_b"] < 0.3 or mixed.mean["r_m"] < 0.12:
         notes.append(
             "No ventricle could be fitted to the LV and myocardial labels, so check them. Recovery and "
             "spill-over rest on typical values, and the corrected Ki still follows the wall's thickness."

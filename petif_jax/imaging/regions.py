@@ -36,7 +36,9 @@ def threshold_masks(
     The wall is above the first. The pool is below the second, and is enclosed by the wall in its slice.
     With no first threshold, the one that encloses most is taken; the second defaults to the first.
     """
-    late = image.data[drawing.box] @ window(image.frames, image.frames.end[-1] - _LATE, np.inf)
+    late = np.nan_to_num(image.data[drawing.box], posinf=0, neginf=0) @ window(
+        image.frames, image.frames.end[-1] - _LATE, np.inf
+    )
     around = known & (drawing.blurred[:2].sum(axis=0) > 0.1)
     late = np.where(around, late, 0) / late[around].max()
     # Slices are taken along the image's axis that is nearest to the ventricle's own.

@@ -5,11 +5,13 @@ import numpy as np
 from petif_jax.errors import InputError
 from petif_jax.imaging.geometry import Heart, fit_heart
 from petif_jax.imaging.heart_model import MIXED, PEAK
-from petif_jax.imaging.locate import Blob, Survey, find_blobs
+from petif_jax.imaging.locate import Blob, Survey, find_blobs, peak_and_fall
 from petif_jax.imaging.scene import Scene, period_weights
 from petif_jax.scan import Image
 
 # Lengths are in mm for a 25 g mouse, and grow with the heart's size.
+COARSEST_VOXEL = 2.0
+_SMALLEST_VIEW = 5.0
 _RADIUS = (0.8, 3.0)
 _WIDEST_VEIN = 1.05
 _ONE_HEART = 9.0  # blobs closer than this to a heart are its own chambers and vessels
@@ -30,7 +32,7 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, i
         heart = fit_heart(Scene(image, periods, fwhm, blob.centre, view.size))
         blobs = [other for other in blobs if np.linalg.norm(other.centre - blob.centre) > 2 * view.size]
         new = all(_apart(heart.centre, other, view) for other, _ in found)
-        if new and is_heart(image, heart, view.size, blob.fall):
+        if new and _is_heart(image, heart, view.size, blob.fall):
             found.append((heart, blob))
             rivals = [other for other in blobs if other.strength > _RIVAL * blob.strength]
             blobs = [other for other in rivals if _apart(other.centre, heart, view)]
@@ -53,7 +55,23 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, i
     return found[0][0], found[0][1].peak
 
 
-def is_heart(image: Image, heart: Heart, size: float, fall: float) -> bool:
+def heart_at(
+    image: Image, pool: np.ndarray, curve: np.ndarray, size: float, fwhm: float | None
+) -> Heart | None:
+    """The ventricle around a user's mask `pool`, whose mean is `curve`, if there is one."""
+    voxel = image.voxel_size / size
+    if voxel.max() > COARSEST_VOXEL or np.min(voxel * pool.shape) < _SMALLEST_VIEW or curve.max() <= 0:
+        return None
+    peak, fall = peak_and_fall(image.frames, curve)
+    centre, periods = (
+        np.argwhere(pool).mean(axis=0) * image.voxel_size,
+        period_weights(image.frames, curve, peak),
+    )
+    heart = fit_heart(Scene(image, periods, fwhm, centre, size), centred=True)
+    return heart if _is_heart(image, heart, size, fall) else None
+
+
+def _is_heart(image: Image, heart: Heart, size: float, fall: float) -> bool:
     """Whether a fit is a cavity of blood inside a wall, given the `fall` of the bolus there."""
     (cavity, wall), radius, shape = heart.activity[:2], heart.radius / size, heart.shape
     if cavity[PEAK] < max(1.5, 1.7 * wall[PEAK]):  # activities are relative to the surroundings

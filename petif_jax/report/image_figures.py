@@ -71,7 +71,7 @@ def maps_figure(image: Image, regions: ImageRegions, maps: Mapping[str, Map]) ->
     centre, _ = _focus(image, regions)
     axis = int(np.argmin(image.voxel_size * regions.labels.shape))
     plane = (*[slice(None)] * axis, centre[axis])
-    activity = np.nan_to_num(image.data[plane] @ window(image.frames, -np.inf, np.inf), posinf=0, neginf=0)
+    activity = np.nan_to_num(image.data[plane], posinf=0, neginf=0) @ window(image.frames, -np.inf, np.inf)
     smooth = ndimage.gaussian_filter(activity, 1)
     air = smooth < _AIR * min(
         np.quantile(smooth, 0.95), 2 * np.median(smooth[smooth >= 0.02 * np.quantile(smooth, 0.98)])
@@ -120,7 +120,7 @@ def _focus(image: Image, regions: ImageRegions) -> tuple[np.ndarray, tuple[slice
 def _mean(image: Image, start: float, end: float) -> np.ndarray:
     weights = window(image.frames, start, end)
     with np.errstate(invalid="ignore"):
-        return np.sum([weights[index] * image.data[..., index] for index in np.flatnonzero(weights)], axis=0)
+        return np.asarray(sum(weights[index] * image.data[..., index] for index in np.flatnonzero(weights)))
 
 
 def _top(values: np.ndarray, quantile: float) -> float:

@@ -179,3 +179,12 @@ def test_figures_show_names_as_text_and_maps_with_units(crowded, tmp_path):
     assert r"$\bad$" in [text.get_text() for text in figures[0].subfigs[-1].legends[0].get_texts()]
     labels = {axes.get_ylabel() for axes in figures[1].axes} | {axes.get_title() for axes in figures[1].axes}
     assert {text for item in maps.values() for text in item[1:]} <= labels
+
+
+def test_labels_work_on_an_image_too_small_to_hold_a_heart(crowded):
+    truth, _ = crowded
+    curves = np.float32([truth.curves["cavity"], truth.curves["wall"]])
+    image = replace(truth.image, data=curves[:, None, None], affine=np.eye(4))
+    regions = extract_regions(image, MOUSE, labels=(np.array([[[1]], [[2]]]), {1: "LV", 2: "Myocardium"}))
+    np.testing.assert_allclose(regions.curves.values, curves, rtol=1e-6)
+    assert regions.mixing is None
