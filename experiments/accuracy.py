@@ -1,6 +1,6 @@
 """The error that each input method causes in the myocardium's Ki, on simulated animals.
 
-python -m experiments.accuracy [--animals=200] [--seed=2027]      about 3 minutes on two cores
+python -m experiments.accuracy [--animals=1000] [--seed=2027]      about 10 minutes on two cores
 
 Seeds below 100 were used to set the priors.
 """
@@ -57,6 +57,8 @@ def score(arm: Arm, animals: list[tuple[SimulatedCurves, Blood]]) -> dict[str, f
         summary |= {f"{name} error": error.median(), f"{name} covered": covered, f"{name} width": width}
         if name == "Ki_patlak":
             summary["error, 90th percentile"] = error.quantile(0.9, interpolation="higher")
+            sets = error.groupby(error.index // 200).median()
+            summary |= {"error, best set of 200": sets.min(), "error, worst set of 200": sets.max()}
     summary |= {"warned": rows["warned"].mean(), "refused": rows["Ki_patlak"].isna().mean()}
     seconds = (time.perf_counter() - start) / len(animals)
     return {name: 100 * value for name, value in summary.items()} | {
@@ -91,6 +93,6 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    flags.DEFINE_integer("animals", 200, "How many of each species.", lower_bound=1)
+    flags.DEFINE_integer("animals", 1000, "How many of each species.", lower_bound=1)
     flags.DEFINE_integer("seed", 2027, "Of the simulator.")
     app.run(main)

@@ -21,6 +21,7 @@ from petif_jax.species import SPECIES
 _SLOPES = [name + end for name in ("Ki_patlak", "Ki_corrected") for end in ("", "_low", "_high")]
 NUMBERS = [*_SLOPES, *NAMES, "Ki", "MRGlu"]
 COLUMNS = ["region", *NUMBERS, "status"]
+_NORMAL = 1.96  # SDs in a 95% interval
 _frame_means = jax.jit(jax.vmap(plasma_and_area, (None, 0, None)))
 _patlak = jax.jit(jax.vmap(patlak, (0, 0, 0, None)))
 
@@ -135,9 +136,12 @@ def _interval(name: str, line: Patlak, count: int, *, known: bool) -> dict:
     if not known:
         return {name: slope}
     low, high = np.percentile(line.Ki[1:], [2.5, 97.5]) - slope
-    scatter = stdtrit(count - 2, 0.975) * line.Ki_error[0]
+    scatter = _NORMAL * float(line.Ki_error[0])
+    # Welch's degrees of freedom: the scatter is estimated from few frames, the input's spread is not.
+    freedom = (count - 2) * min(1 + ((high - low) / 2 / scatter) ** 2, 100) ** 2
+    widening = stdtrit(freedom, 0.975) / _NORMAL
     return {
         name: slope,
-        f"{name}_low": slope - np.hypot(min(low, 0), scatter),
-        f"{name}_high": slope + np.hypot(max(high, 0), scatter),
+        f"{name}_low": slope - widening * np.hypot(min(low, 0), scatter),
+        f"{name}_high": slope + widening * np.hypot(max(high, 0), scatter),
     }

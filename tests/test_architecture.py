@@ -1,0 +1,39 @@
+import ast
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1] / "petif_jax"
+LAYERS = [
+    ("errors", "frames", "scan", "species", "organs", "__init__"),
+    ("kinetics", "metrics"),
+    ("mcif", "nets", "imaging"),
+    ("simulate",),
+    ("io",),
+    ("training",),
+    ("quantify",),
+    ("report",),
+    ("pipeline",),
+    ("cli",),
+]
+LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names} | {"__version__": 0}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_down():
+    upward = [
+        f"{path.relative_to(PACKAGE)} imports {name}"
+        for path in PACKAGE.rglob("*.py")
+        for name in imported(path)
+        if name.startswith("experiments")
+        or (
+            name.startswith("petif_jax.")
+            and LEVEL[name.split(".")[1]] > LEVEL[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
+        )
+    ]
+    assert not upward
