@@ -62,7 +62,10 @@ def in_batches(rows: Sequence[int] | np.ndarray, batch_size: int) -> list[np.nda
 def lines_shape(parts: Iterable[np.ndarray], batch_size: int) -> tuple[int, int]:
     """The steps and places that hold the batches of any of `parts`."""
     batches = [in_batches(rows, batch_size) for rows in parts]
-    return max(map(len, batches)), max(len(batch[0]) for batch in batches)
+    width = max(len(batch[0]) for batch in batches)
+    if width > 8:  # whole vector registers: a step on 32 scans is faster than one on 30
+        width = min(-(-width // 8) * 8, batch_size)
+    return max(map(len, batches)), width
 
 
 def in_lines(rows: Sequence[int] | np.ndarray, shape: tuple[int, int], batch_size: int) -> np.ndarray:
