@@ -14,6 +14,7 @@ from petif_jax.species import PlasmaRatio
 
 _MIN_SAMPLES = 6
 _LONGEST_LAG = 90.0  # seconds; no arterial line is this slow
+_TISSUE_LAG = 20.0  # seconds; how far a tissue's first activity may lie from the artery's
 _LONGEST_HOLD = 300.0  # seconds
 _TAIL_STEP = 60.0  # seconds
 
@@ -25,7 +26,7 @@ def measured_input(evidence: Evidence) -> Estimate:
     blood, curves = evidence.blood, evidence.curves
     with naming(blood.sources[0] if blood.sources else ""):
         time, columns = _as_lines(blood)
-        onset, lag, slack = _timing(blood, curves)
+        onset, lag, slack = _timing(blood, curves, evidence.organs)
         if time[0] > onset - 0.01:  # the curve starts with the injection, not with its first sample
             time, columns = np.append(onset - 0.01, time), np.pad(columns, ((0, 0), (1, 0)))
         share = (time[-1] - onset) / (curves.frames.end[-1] - onset)
@@ -84,14 +85,17 @@ def _as_lines(blood: Blood) -> tuple[np.ndarray, np.ndarray]:
     return blood.time, columns
 
 
-def _timing(blood: Blood, curves: Curves) -> tuple[float, float, float]:
+def _timing(blood: Blood, curves: Curves, organs: dict[str, int]) -> tuple[float, float, float]:
     """When the blood's bolus starts, how long after the scan's that is, and how well the latter is known."""
     values = np.asarray(blood.plasma if blood.whole_blood is None else blood.whole_blood)
     if not values.max() > 1.2 * values[-1]:
         raise InputError("no bolus in the blood curve: it has no peak above its last value")
     injected = curves.acquisition.injection_time
-    onsets = [find_onset(curves.frames, curve, injected) for curve in curves.values if curve.max() > 0]
+    witnesses = curves.values[[organs["lv"]]] if "lv" in organs else curves.values
+    onsets = [find_onset(curves.frames, curve, injected) for curve in witnesses if curve.max() > 0]
     seen, slack = min(onsets, default=(0.0, np.inf))
+    if "lv" not in organs:
+        slack += _TISSUE_LAG
     first = int(np.argmax(values > 0.1 * values.max()))
     onset = (
         blood.start[first] if first == 0 or blood.end[first] > blood.start[first] else blood.time[first - 1]
