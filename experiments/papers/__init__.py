@@ -1,0 +1,1 @@
+"""The parts of `experiments.lstm_paper` and `experiments.fcdlif_paper`."""

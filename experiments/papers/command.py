@@ -1,0 +1,112 @@
+"""What both papers' commands share: their flags, their sizes, and a folder in which a stopped run resumes."""
+
+import json
+import sys
+import tomllib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import matplotlib
+from absl import app, flags, logging
+
+from experiments.papers.page import Section, write_page
+from petif_jax.errors import InputError
+from petif_jax.io import new_directory, read_study
+from petif_jax.pipeline.cache import cache_compilations
+from petif_jax.report.page import STYLE
+from petif_jax.species import SPECIES
+
+SIZES = {
+    "smoke": "It only shows that the command works: the networks are barely trained, so ignore the verdicts.",
+    "small": "It is cut down for a CPU, so a verdict may differ under the published protocol.",
+    "medium": "It is cut down to minutes on one GPU, so a verdict may differ under the published protocol.",
+    "paper": "It is the published protocol.",
+}
+_RECORD = "experiment.json"
+
+
+class Request(NamedTuple):
+    workdir: Path
+    size: str
+    settings: Mapping[str, Any]  # the size's table in experiments/configs, and `Paper.choices`
+    species: str
+    study: str | None = None
+    overwrite: bool = False
+
+    @property
+    def source(self) -> str:
+        """What every figure is labelled with."""
+        return f"Data of {Path(self.study).name}" if self.study else "Simulated data"
+
+    def folder(self, *names: str) -> Path:
+        """Where a model is kept. A tracer's name may hold any character."""
+        return self.workdir / "models" / quote("_".join(names).replace(" ", "_"), safe="")
+
+
+class Paper(NamedTuple):
+    name: str
+    title: str
+    species: str
+    sections: Callable[[Request], Iterable[Section]]
+    choices: Mapping[str, tuple[Sequence[str], str]] = {}  # flags that join the settings: values and help
+
+
+def read_sizes(paper: Paper) -> dict[str, Any]:
+    path = Path(__file__).parents[1] / "configs" / f"{paper.name}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def reproduce(paper: Paper, request: Request) -> list[Section]:
+    """Trains what is not yet trained, then writes the tables, figures and page."""
+    if request.study:
+        read_study(request.study)  # a mistyped path must not claim the folder
+    elif request.species != paper.species:
+        raise InputError(f"the simulated study is of the {paper.species}; give a --study")
+    study = request.study and str(Path(request.study).resolve())
+    about = {"experiment": paper.name, "size": request.size, "species": request.species, "study": study}
+    record, stored = json.dumps(about | dict(request.settings), indent=1).encode(), request.workdir / _RECORD
+    if not (stored.is_file() and stored.read_bytes() == record):
+        with new_directory(request.workdir, overwrite=request.overwrite, kind="paper") as folder:
+            (folder / _RECORD).write_bytes(record)
+    with matplotlib.rc_context(STYLE):
+        sections = list(paper.sections(request))
+    caveat = f"{request.source} ({request.species}), not the paper's. The size is {request.size}."
+    with new_directory(request.workdir, overwrite=True, kind="paper") as folder:
+        (folder / _RECORD).write_bytes(record)
+        write_page(folder, paper.title, f"{caveat} {SIZES[request.size]}", request.source, sections)
+    return sections
+
+
+def launch(paper: Paper) -> None:
+    given, sizes = flags.FLAGS, read_sizes(paper)
+    flags.disclaim_key_flags()  # --help lists only the flags that count as the main module's
+    flags.DEFINE_string("workdir", None, "where results go; a stopped run resumes here", required=True)
+    flags.DEFINE_enum("size", "small", list(sizes), f"as set in experiments/configs/{paper.name}.toml")
+    flags.DEFINE_string("study", None, "a study table or a PET-BIDS folder; simulated if not given")
+    flags.DEFINE_enum("species", paper.species, list(SPECIES), "the study's species")
+    flags.DEFINE_bool("overwrite", False, "train again and replace earlier results")
+    for name, (values, description) in paper.choices.items():
+        flags.DEFINE_enum(name, values[0], values, description)
+
+    def main(argv: list[str]) -> None:
+        if argv[1:]:
+            raise app.UsageError(f"unexpected argument {argv[1]!r}")
+        logging.set_verbosity(logging.WARNING)  # Orbax reports every step of a save
+        cache_compilations()
+        workdir = Path(given.workdir)
+        settings = sizes[given.size] | {name: given[name].value for name in paper.choices}
+        request = Request(workdir, given.size, settings, given.species, given.study, given.overwrite)
+        print(f"{request.source} ({request.species}), size {request.size}. {SIZES[request.size]}", flush=True)
+        try:
+            sections = reproduce(paper, request)
+        except (InputError, OSError) as error:
+            sys.exit(f"{paper.name}: {error}")
+        except KeyboardInterrupt:
+            sys.exit(f"{paper.name}: interrupted; the same command resumes")
+        for claim in (claim for section in sections for claim in section.claims):
+            print(f"{claim.verdict:>13}  {claim.text}: {claim.measured}")
+        print(f"The page is {workdir / 'report.html'}")
+
+    app.run(main)

@@ -1,0 +1,143 @@
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+from experiments.papers import fcdlif, lstm
+from experiments.papers.command import SIZES, Paper, Request, read_sizes, reproduce
+from experiments.papers.lstm import segmentation
+from experiments.papers.page import Claim, Section
+from petif_jax import training
+from petif_jax.errors import InputError
+from petif_jax.imaging.extract import ImageRegions
+from petif_jax.pipeline.simulation import write_study
+from petif_jax.scan import Curves
+from petif_jax.simulate.animals import draw_animals
+from petif_jax.simulate.images import simulate_image
+
+HOSTILE = "<img src=x onerror=alert(1)>$^"
+TOY = Paper(
+    "toy",
+    "Toy",
+    "rat",
+    lambda _: [
+        Section("A", HOSTILE, [Claim("B", HOSTILE, False)], {"c": pd.DataFrame({HOSTILE: [HOSTILE]})})
+    ],
+)
+
+
+@pytest.fixture
+def quick_compilation():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+    jax.clear_caches()
+
+
+def table(folder, name):
+    return pd.read_csv(folder / name, sep="\t")
+
+
+def test_the_paper_size_is_the_published_protocol_and_every_size_is_valid():
+    rats, mice = read_sizes(lstm.PAPER), read_sizes(fcdlif.PAPER)
+    assert {"smoke", "small", "paper"} <= set(rats) & set(mice) and set(rats) | set(mice) <= set(SIZES)
+    configs = {size: training.configure("lstm", **own["network"]) for size, own in rats.items()}
+    assert (rats["paper"]["rats"], configs["paper"]) == (52, training.configure("lstm"))
+    configs = {
+        size: training.configure("fcdlif", **own["network"] | own["augmentation"] | own["retraining"])
+        for size, own in mice.items()
+    }
+    assert (mice["paper"]["mice"]["FDG"], configs["paper"]) == (70, training.configure("fcdlif"))
+
+
+def test_a_folder_is_resumed_only_by_the_same_request(tmp_path):
+    request = Request(tmp_path, "smoke", {"rats": 6}, "rat")
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(InputError, match="--overwrite"):
+        reproduce(TOY, request)
+    reproduce(TOY, request._replace(overwrite=True))
+    reproduce(TOY, request)
+    assert (tmp_path / "kept-1-report.html").read_text() == "mine"
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<img" not in page and page.count("&lt;img") == 4 and "Simulated data" in page
+    for other in (request._replace(size="small"), request._replace(settings={"rats": 7})):
+        with pytest.raises(InputError, match="--overwrite"):
+            reproduce(TOY, other)
+
+
+def test_a_request_that_cannot_start_leaves_no_folder(tmp_path):
+    request = Request(tmp_path / "out", "smoke", {}, "rat")
+    with pytest.raises(InputError, match=r"missing\.csv"):
+        reproduce(TOY, request._replace(study=str(tmp_path / "missing.csv")))
+    with pytest.raises(InputError, match="--study"):
+        reproduce(TOY, request._replace(species="mouse"))
+    assert not request.workdir.exists()
+    assert request.folder("frozen", "../../x").parent == request.workdir / "models"
+
+
+def test_the_lstm_paper_on_a_study_with_blood_for_some_scans(tmp_path, monkeypatch, quick_compilation):
+    def known_regions(image, species, segmentation):
+        """Finding the heart has its own tests and takes long to compile."""
+        labels = made.mask("lv") + 2 * made.mask("myocardium")
+        values = np.array([image.data[labels == number].mean(0) for number in (1, 2)])
+        curves = Curves(frames=image.frames, unit="SUV", regions=("LV", "Myocardium"), values=values)
+        return ImageRegions(curves, labels, dict(enumerate(curves.regions, 1)))
+
+    rng = np.random.default_rng(0)
+    made = simulate_image(rng, draw_animals(rng, "rat", 4)[-1], shape=(48, 24, 24))
+    monkeypatch.setattr(segmentation, "simulate_image", lambda *_: made)
+    monkeypatch.setattr(segmentation, "extract_regions", known_regions)
+    study, out = write_study(tmp_path / "study", "rat", subjects=6), tmp_path / "out"
+    rows = pd.read_csv(study)
+    rows.loc[0, "blood"] = None
+    rows.assign(scan=rows["scan"] + "$^").to_csv(study, index=False)
+    settings = {"targets": "mcif-paper", "network": {"units": 4, "epochs": 2, "folds": 2}}
+    reproduce(lstm.PAPER, Request(out, "smoke", settings, "rat", str(study)))
+
+    scores = (
+        table(out, "tables/scans.tsv").set_index(["against", "points", "arm", "scan"]).sort_index()["mse"]
+    )
+    assert (
+        len(scores["MCIF", "real frames", "plain"]) == 6 and len(scores["blood", "real frames", "plain"]) == 5
+    )
+    # Scored again from the files of the training and of the study alone.
+    for arm in ("plain", "interpolated", "population"):
+        for scan, own in table(out, f"models/{arm}/fold_0/predictions.tsv").groupby("scan"):
+            peak = table(study.parent, f"{scan[:-2]}_tacs.tsv")["LV [SUV]"][:14].max()
+            error = ((own["predicted"] - own["reference"]) / peak).to_numpy()
+            assert scores["MCIF", "real frames", arm, scan] == pytest.approx(np.mean(error**2), rel=1e-4)
+            if arm == "plain":
+                thirty = np.append(error, (error[-8:-1] + error[-7:]) / 2)
+                assert scores["MCIF", "with midpoints", arm, scan] == pytest.approx(
+                    np.mean(thirty**2), rel=1e-4
+                )
+    assert table(out, "tables/segmentation.tsv")["share_in_true_tissue"].tolist() == [1, 1]
+    assert (out / "report.html").read_text(encoding="utf-8").count("<img") == 5
+
+
+def test_the_fcdlif_paper_keeps_finished_models_and_freezes_the_spatial_part(tmp_path, quick_compilation):
+    settings = read_sizes(fcdlif.PAPER)["smoke"] | {"mice": {"FDG": 6, "PSMA": 4}, "shape": (12, 6, 6)}
+    settings["network"] |= {"runs": 1, "epochs": 1}
+    request = Request(tmp_path, "smoke", settings, "mouse")
+
+    def interrupted(request):
+        yield next(iter(fcdlif.PAPER.sections(request)))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        reproduce(fcdlif.PAPER._replace(sections=interrupted), request)
+    first = tmp_path / "models/fcdlif/fold_0"
+    written = (first / "model.json").stat().st_mtime_ns
+    reproduce(fcdlif.PAPER, request)
+    assert (first / "model.json").stat().st_mtime_ns == written
+
+    scores = table(tmp_path, "tables/scans.tsv").set_index(["model", "scan"])["mse"]
+    for scan, own in table(first, "predictions.tsv").groupby("scan"):
+        expected = np.mean((own["predicted"] - own["reference"]) ** 2)
+        assert scores["FC-DLIF", scan] == pytest.approx(expected, rel=1e-4)
+    before, after = (
+        training.restore(path).runs[0] for path in (first, request.folder("spatial frozen", "PSMA"))
+    )
+    for name, weights in before.items():
+        assert np.array_equal(weights, after[name]) == name.startswith("spatial"), name
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<img") == 13
