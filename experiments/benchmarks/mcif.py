@@ -7,13 +7,14 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from experiments.benchmarks.case import Case, Size
-from petif_jax.kinetics.batches import in_threads
+from petif_jax.kinetics.batches import in_chunks
 from petif_jax.mcif.paper import PaperProblem, paper_problem
 from petif_jax.mcif.paper_model import LINEAR, SIGNS, Target, fit_from
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.curves import simulate_curves
 
 _PEER_SCANS = 8
+_fit_scans = jax.jit(jax.vmap(fit_from))
 
 
 def simulated_problems(count: int) -> list[PaperProblem]:
@@ -28,16 +29,20 @@ def simulated_problems(count: int) -> list[PaperProblem]:
 
 
 def cases(size: Size) -> Iterator[Case]:
-    count = _PEER_SCANS if size == "small" else 64
+    on_cpu = jax.default_backend() == "cpu"
+    count = _PEER_SCANS if size == "small" else 64 if on_cpu else 512
     problems = simulated_problems(count)
+    by_species = [jax.tree.map(lambda *parts: np.stack(parts), *problems[first::2]) for first in (0, 1)]
 
-    def ours() -> list[np.ndarray]:
-        return list(in_threads(lambda problem: jax.device_get(fit_from(*problem)).parameters, problems))
+    def ours() -> np.ndarray:
+        """A CPU is fastest with one scan's starts in its cache, and a GPU with all scans at once."""
+        fits = [in_chunks(_fit_scans, *group, size=1 if on_cpu else count // 2) for group in by_species]
+        return np.stack([fit.parameters for fit in fits], 1).reshape(count, -1, len(SIGNS))
 
     def cost(points: np.ndarray, problem: PaperProblem) -> list[float]:
         return [np.sum(numpy_residuals(point, unpadded(problem.target)) ** 2) for point in points]
 
-    def agreement(*results: list[np.ndarray]) -> str:
+    def agreement(*results: np.ndarray | list[np.ndarray]) -> str:
         costs = np.array([list(map(cost, result, problems[:_PEER_SCANS])) for result in results])
         best, each = costs[0].min(1) / costs[1].min(1), np.median(costs[0] / costs[1])
         assert best.max() < 1.001, f"best costs over SciPy's: {best}"

@@ -36,7 +36,7 @@ def in_chunks(function: Callable[..., Any], *batched: Any, size: int) -> Any:
         rows = np.minimum(np.arange(first, first + size), count - 1)
         return jax.device_get(function(*jax.tree.map(lambda array: array[rows], batched)))
 
-    results = [run(0), *in_threads(run, range(size, count, size))]  # the first call compiles
+    results = list(in_threads(run, range(0, count, size)))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 
