@@ -38,7 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, (metavar, description) in _PER_SCAN.items():
         parser.add_argument(f"--{name}", metavar=metavar, help=description)
     parser.add_argument(
-        "--checkpoint", type=Path, metavar="DIR", help="a trained model, in place of --method"
+        "--checkpoint",
+        type=Path,
+        metavar="DIR",
+        help="a trained model, curvenet-mouse or curvenet-rat, in place of --method",
     )
     parser.add_argument("--insist", action="store_true", help="use it on a scan that it would refuse")
     parser.add_argument(

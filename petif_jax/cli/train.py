@@ -18,11 +18,20 @@ SETTINGS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--study", type=Path, required=True, help="a study table or a PET-BIDS folder")
     parser.add_argument("--species", choices=SPECIES, required=True)
-    parser.add_argument("--model", metavar="NAME", help="lstm, fcdlif, dlif-baseline, population or ridge")
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        help="curvenet, volumenet, lstm, fcdlif, dlif-baseline, population or ridge",
+    )
     parser.add_argument(
         "--workdir", type=Path, required=True, metavar="DIR", help="a stopped run resumes here"
     )
-    parser.add_argument("--init", type=Path, metavar="CHECKPOINT", help="go on from this model's weights")
+    parser.add_argument(
+        "--init",
+        type=Path,
+        metavar="CHECKPOINT",
+        help="go on from this model: a folder, curvenet-mouse or curvenet-rat",
+    )
     for name, description in SETTINGS.items():
         parser.add_argument(f"--{name}", help=description)
     parser.add_argument(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from petif_jax import __version__, io
 from petif_jax.errors import InputError, naming
 from petif_jax.organs import ORGANS
+from petif_jax.pretrained import locate
 from petif_jax.quantify import Result, Settings, quantify
 from petif_jax.scan import Image, Scan
 
@@ -54,7 +55,7 @@ def read_job(paths: Sequence[Path], options: Mapping[str, str], settings: Settin
         extras["labels"] = io.read_labels(options["labels"], scan)
         sources.append(Path(options["labels"]))
     if settings.checkpoint:
-        sources += sorted(path for path in Path(settings.checkpoint).rglob("*") if path.is_file())
+        sources += sorted(path for path in locate(settings.checkpoint).rglob("*") if path.is_file())
     request = {
         "version": __version__,
         "settings": asdict(settings) | {"checkpoint": settings.checkpoint and Path(settings.checkpoint).name},

@@ -12,9 +12,10 @@ from petif_jax.mcif.bolus import find_onset
 from petif_jax.mcif.fit import Mcif, fit_mcif
 from petif_jax.mcif.paper import fit_paper
 from petif_jax.mcif.priors import FLAT, MIXING
+from petif_jax.organs import organ_of
 from petif_jax.quantify.estimate import Estimate, Evidence
 from petif_jax.quantify.measured import measured_input, with_plasma
-from petif_jax.scan import Blood, require_fdg
+from petif_jax.scan import Blood, Curves, require_fdg
 
 
 def estimate_input(evidence: Evidence) -> Estimate:
@@ -82,15 +83,19 @@ def _measured(evidence: Evidence) -> Estimate:
 
 
 def _checkpoint(evidence: Evidence) -> Estimate:
-    from petif_jax.training import restore  # Flax and Orbax take seconds to import
+    from petif_jax.training.checkpoint import restore_once  # Flax and Orbax take seconds to import
 
     settings = evidence.settings
     assert settings.checkpoint is not None
-    model = restore(settings.checkpoint)
-    scan = evidence.scan if model.network.model.takes == "image" else evidence.curves
+    model = restore_once(settings.checkpoint)
+    scan = evidence.scan if model.domain.grid else _as_chosen(evidence, model.domain.regions)
     predicted = model.predict(scan, species=settings.species, insist=settings.insist)
-    estimate = replace(_from_frames(evidence, predicted.whole_blood), notes=tuple(predicted.notes))
-    return _with_recovery(evidence, estimate)
+    estimate = _from_frames(evidence, predicted.whole_blood, predicted.draws)
+    estimate = _with_recovery(evidence, replace(estimate, notes=predicted.notes, warnings=predicted.warnings))
+    if estimate.recovery is None or estimate.draws is None:
+        return estimate
+    rows = np.append(0, np.resize(np.arange(1, len(estimate.recovery)), len(estimate.draws)))
+    return replace(estimate, recovery=estimate.recovery[rows])
 
 
 METHODS: dict[str, Callable[[Evidence], Estimate]] = {
@@ -104,6 +109,16 @@ METHODS: dict[str, Callable[[Evidence], Estimate]] = {
 
 def _names(evidence: Evidence) -> dict[str, str]:
     return {organ: evidence.curves.regions[row] for organ, row in evidence.organs.items()}
+
+
+def _as_chosen(evidence: Evidence, wanted: tuple[str, ...]) -> Curves:
+    """The curves, renamed so that a model which looks for `wanted` finds the regions that the user chose."""
+    names = list(evidence.curves.regions)
+    for region in wanted:
+        if (organ := organ_of(region)) in evidence.settings.organs:
+            names = [f"not {name}" if organ_of(name) == organ else name for name in names]
+            names[evidence.organs[str(organ)]] = region
+    return replace(evidence.curves, regions=tuple(names))
 
 
 def _fit(evidence: Evidence, samples: Blood | None) -> Mcif:
@@ -139,10 +154,12 @@ def _with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
     return replace(estimate, recovery=_recovery(fit))
 
 
-def _from_frames(evidence: Evidence, whole_blood: np.ndarray) -> Estimate:
+def _from_frames(evidence: Evidence, whole_blood: np.ndarray, draws: np.ndarray | None = None) -> Estimate:
     frames = evidence.curves.frames
     onset, _ = find_onset(frames, whole_blood, evidence.curves.acquisition.injection_time)
-    time, values = through_frames(frames, np.asarray(whole_blood, float))
+    rows = np.array([whole_blood, *(() if draws is None else draws)], float)
+    time, values = through_frames(frames, rows)
     if onset < time[0]:  # injected before the first frame: the area since then counts
-        time, values = np.append(onset, time), np.append(0, values)
-    return Estimate(input=with_plasma(time, values, evidence.plasma_ratio, onset))
+        time, values = np.append(onset, time), np.pad(values, ((0, 0), (1, 0)))
+    blood = with_plasma(time, values[0], evidence.plasma_ratio, onset)
+    return Estimate(input=blood, draws=None if draws is None else values[1:])

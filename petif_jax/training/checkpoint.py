@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from petif_jax import __version__
 from petif_jax.errors import InputError, naming
 from petif_jax.frames import checked_frames
 from petif_jax.imaging.crop import Grid
+from petif_jax.pretrained import locate
 from petif_jax.training.config import Config
 from petif_jax.training.domain import Domain
 from petif_jax.training.models import configure
@@ -39,8 +41,8 @@ def save(directory: Path, trained: TrainedModel) -> None:
 
 
 def restore(directory: str | os.PathLike[str]) -> TrainedModel:
-    """Opens what `petif train` wrote, or one fold of a cross-validation."""
-    directory = Path(directory)
+    """Opens what `petif train` wrote, one fold of a cross-validation, or a shipped model by its name."""
+    directory = locate(directory)
     if not (directory / DESCRIPTION).is_file():
         hint = "; name one of its folds" if (directory / "fold_0").is_dir() else ""
         raise InputError(f"{directory}: holds no finished model ({DESCRIPTION} is missing){hint}")
@@ -65,6 +67,20 @@ def restore(directory: str | os.PathLike[str]) -> TrainedModel:
         raise InputError(f"{directory}: its weights do not fit the model in {DESCRIPTION}")
     runs = tuple({name: array[run] for name, array in arrays.items()} for run in range(network.config.runs))
     return TrainedModel(network, runs, targets, statistics)
+
+
+def restore_once(directory: str | os.PathLike[str]) -> TrainedModel:
+    """`restore`, which keeps the last model and its compiled code for a study's next scan."""
+    description = locate(directory) / DESCRIPTION
+    if not description.is_file():
+        return restore(directory)
+    status = description.stat()
+    return _restore_version(description.parent, (status.st_ino, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=1)
+def _restore_version(directory: Path, _version: tuple[int, int]) -> TrainedModel:
+    return restore(directory)
 
 
 def describe(network: Network) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from petif_jax.training.examples import Example
 from petif_jax.training.model import Batch, Encoded, at_positions, stack_inputs
 from petif_jax.training.models import find_model
 from petif_jax.training.network import Network, check_kind
+from petif_jax.training.witnesses import Witnesses, witnesses_of
 
 _LARGEST_GRID = 256
 
@@ -34,6 +35,7 @@ class Item(NamedTuple):
     unit: str
     factor: float  # turns `unit` into the domain's; NaN where nothing does
     encoded: Encoded
+    witnesses: Witnesses
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,9 @@ def prepare(
                 raise InputError("its blood must hold one value a frame, and some activity")
             factor = unit_factor(scan, network.domain.unit) or np.nan
             about = (example.name, example.subject, example.groups or {}, scan.frames)
-            items.append(Item(*about, blood, example.target, scan.unit, factor, network.encode(scan)))
+            encoded = network.encode(scan)
+            witnesses = witnesses_of(scan, encoded, network.domain)
+            items.append(Item(*about, blood, example.target, scan.unit, factor, encoded, witnesses))
     if network is None:
         raise InputError("there is no scan to train on")
     if len({item.name for item in items}) < len(items):

@@ -18,6 +18,7 @@ def config_from_flags(
             raise InputError(f"--init holds {init.config.model}, and --model is {model}")
         model = init.config.model
         changes = {**init.config.options, "regions": init.domain.regions, "runs": init.config.runs}
+        changes |= MODELS[model].tuning
     if model is None:
         raise InputError(f"choose a --model: {', '.join(MODELS)}")
     changes |= {name: value for name, value in flags.items() if value is not None}

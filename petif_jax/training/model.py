@@ -1,7 +1,7 @@
 """What a model must provide to be trained, stored and used. Each file in `models/` fills in one `Model`."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,11 +13,6 @@ from petif_jax.frames import Frames
 from petif_jax.nets.inputs import Inputs
 from petif_jax.training.config import Config
 from petif_jax.training.domain import Domain
-
-if TYPE_CHECKING:
-    from petif_jax.training.dataset import Dataset
-    from petif_jax.training.folds import Split
-    from petif_jax.training.trained import TrainedModel
 
 Weights = dict[str, Any]  # arrays by dotted name, as in "spatial.blocks.0.first"
 
@@ -70,11 +65,11 @@ class Model(NamedTuple):
     encode: Callable[[Any, float, Config, Domain], Encoded]
     build: Callable[[Config, Domain, nnx.Rngs], nnx.Module]
     any_unit: bool = False  # whether `encode` divides the unit out
+    reads_seconds: bool = False  # whether it is told when each frame starts and how long it lasts
+    tuning: Mapping[str, Any] = {}  # the defaults that change when training goes on from a trained model
     frame_weights: Callable[[Frames], np.ndarray] = lambda frames: np.ones(len(frames.start))
     loss: Callable[[Array, Batch], Array] = weighted_mse
     augment: Callable[[Array, Batch, Config], Batch] | None = None  # one scan, on the device
     optimizer: Callable[[Config], optax.GradientTransformation] = lambda config: optax.scale_by_adam()
     schedule: Callable[[float], float] = lambda done: 1.0  # scales the learning rate; `done` is 0 to 1
     solve: Callable[[Batch], Weights] | None = None  # a closed form in place of gradient steps
-    # Arrays to store with the weights, such as training statistics or a calibration on `Split.validation`.
-    describe: Callable[["TrainedModel", "Dataset", "Split"], dict[str, np.ndarray]] | None = None

@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from petif_jax.errors import InputError
-from petif_jax.metrics import ki_error
 from petif_jax.training import workdir as folders
+from petif_jax.training.calibration import calibrate
 from petif_jax.training.checkpoint import restore
 from petif_jax.training.dataset import Dataset
 from petif_jax.training.folds import Split, hold_out, make_folds
 from petif_jax.training.loop import Execution, Job, run_jobs
 from petif_jax.training.network import Network
 from petif_jax.training.steps import is_frozen
-from petif_jax.training.trained import KI_ERRORS, TrainedModel
+from petif_jax.training.trained import TrainedModel
 
 _USUAL = Execution()
 
@@ -108,25 +108,10 @@ def _complete(
             dataset.items[row].target for row in np.append(task.split.train, task.split.validation)
         )
         trained = TrainedModel(network, weights, dict(sorted(targets.items())))
-        trained = replace(trained, statistics=_statistics(trained, dataset, task.split))
+        trained = replace(trained, statistics=calibrate(trained, dataset, task.split))
         if task.directory:
             folders.publish(task.directory, trained, dataset, task.split, histories)
         yield trained
-
-
-def _statistics(trained: TrainedModel, dataset: Dataset, split: Split) -> dict[str, np.ndarray]:
-    """The model's own, and the errors in Ki: a curve with a low MSE can still have a wrong tail."""
-    errors = [
-        ki_error(
-            trained.curves(item.encoded).mean(0),
-            item.blood,
-            item.frames,
-            plasma_ratio=trained.domain.plasma_ratio,
-        )
-        for item in (dataset.items[row] for row in split.validation)
-    ]
-    describe = trained.network.model.describe
-    return {KI_ERRORS: np.array(errors)} | (describe(trained, dataset, split) if describe else {})
 
 
 def _job(network: Network, task: _Task, run: int, init: TrainedModel | None) -> Job:

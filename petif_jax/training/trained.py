@@ -10,10 +10,12 @@ import numpy as np
 
 from petif_jax.errors import InputError, naming
 from petif_jax.scan import Scan
+from petif_jax.training import explanation, intervals, likeness
 from petif_jax.training.config import Config
 from petif_jax.training.domain import Domain, mismatch
 from petif_jax.training.model import Encoded, Weights, stack_inputs
 from petif_jax.training.network import Network
+from petif_jax.training.witnesses import Witnesses, witnesses_of
 
 KI_ERRORS = "validation_ki_errors"
 
@@ -22,8 +24,10 @@ class Prediction(NamedTuple):
     """Whole blood in the scan's own unit, on its own frames."""
 
     whole_blood: np.ndarray  # (frames,)
-    draws: np.ndarray | None  # (runs, frames), where there are several runs
+    runs: np.ndarray  # (runs, frames), whose mean that is
+    draws: np.ndarray | None  # (draws, frames), plausible curves; None where no interval can be given
     notes: tuple[str, ...]  # sentences for the report
+    warnings: tuple[str, ...]  # first, why the scan would have been refused without `insist`
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +35,7 @@ class TrainedModel:
     network: Network
     runs: tuple[Weights, ...] = field(repr=False)
     targets: Mapping[str, int] = field(default_factory=dict)  # training scans by the origin of their blood
-    statistics: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)  # see `Model.describe`
+    statistics: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)  # see `calibration`
 
     @property
     def config(self) -> Config:
@@ -54,23 +58,46 @@ class TrainedModel:
         return f"In {errors.size} validation scans its median error in Patlak Ki was {np.median(errors):.0%}."
 
     def predict(self, scan: Scan, *, species: str, insist: bool = False) -> Prediction:
-        """The mean over runs. Refuses what the model cannot take; `insist` waives species and tracer."""
-        notes = [f"The input function is predicted by {self.description}. {self.accuracy}"]
+        """The mean over runs. Refuses what the model cannot take and, unless `insist`, a doubtful scan."""
         with naming(scan.source):
-            if reason := mismatch(self.domain, scan, species):
-                if not insist:
-                    raise InputError(f"{reason}; --insist uses it all the same")
-                notes.append(f"Do not trust this input function: {reason}.")
-            curves = self.curves(self.network.encode(scan))
-            if not np.isfinite(curves).all():
-                raise InputError("the model gives no finite curve for this scan")
-        if len(curves) > 1:
-            areas = curves @ scan.frames.duration
-            notes.append(
-                f"The curve is the mean of {len(curves)} runs, whose areas have an SD of "
-                f"{areas.std(ddof=1) / abs(areas.mean()):.0%}. That leaves out the error which they share."
+            doubt = mismatch(self.domain, scan, species)
+            if not doubt or insist:
+                encoded = self.network.encode(scan)
+                runs = self.curves(encoded)
+                if not np.isfinite(runs).all():
+                    raise InputError("the model gives no finite curve for this scan")
+                doubt = doubt or self.doubt(witnesses_of(scan, encoded, self.domain), runs.mean(0))
+            if doubt and not insist:
+                raise InputError(f"{doubt}; --insist uses the model all the same")
+        # The held-out animals say nothing of the error on a scan of another kind.
+        draws = None if doubt else intervals.draw(runs, scan.frames, self.statistics)
+        warnings = [f"Do not trust this input function: {doubt}."] if doubt else []
+        if set(self.targets) == {"simulated"}:
+            warnings.append(
+                "The model has seen simulated animals only. On a real one its error may well exceed its "
+                "interval; fine-tune it with petif train --init, or use the default method."
             )
-        return Prediction(curves.mean(0), curves if len(curves) > 1 else None, tuple(notes))
+        return Prediction(runs.mean(0), runs, draws, self._notes(draws is not None), tuple(warnings))
+
+    def doubt(self, scan: Witnesses, blood: np.ndarray) -> str | None:
+        """Why `blood` is not to be trusted as this model's prediction for the scan, if it is not."""
+        model, stored = self.network.model, self.statistics
+        return (
+            (likeness.unlike_in_time(scan, stored) if model.reads_seconds and "timing" in stored else None)
+            or likeness.unlike(scan, stored, level=self.domain.unit == "SUV" or not model.any_unit)
+            or explanation.unexplained(scan, blood, stored)
+        )
+
+    def _notes(self, with_interval: bool) -> tuple[str, ...]:
+        notes = [f"The input function is predicted by {self.description}. {self.accuracy}"]
+        if with_interval:
+            count = self.statistics["animals"][0]
+            notes.append(f"Its interval follows from the model's errors on {count} held-out animals.")
+        if with_interval and "MCIF" in self.targets:
+            notes.append("The interval leaves out the error of the fitted curves that it learned from.")
+        if "timing" not in self.statistics:
+            notes.append("The checkpoint does not describe its training scans, so this one was not compared.")
+        return tuple(notes)
 
     def curves(self, scan: Encoded) -> np.ndarray:
         """Each run's blood on the scan's own frames and in its unit: (runs, frames)."""

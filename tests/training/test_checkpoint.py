@@ -103,9 +103,9 @@ def test_the_lstm_takes_any_unit_and_a_scan_that_ends_early(lstm, rats):
     frames = Frames(*(edges[:19] for edges in scan.frames))
     short = replace(scan, frames=frames, unit="Bq/mL", to_suv=None, values=1e5 * scan.values[:, :19])
     np.testing.assert_allclose(
-        lstm.predict(short, species="rat").draws, 1e5 * full.draws[:, :19], rtol=1e-4, atol=1
+        lstm.predict(short, species="rat").runs, 1e5 * full.runs[:, :19], rtol=1e-4, atol=1
     )
-    np.testing.assert_allclose(full.draws.mean(0), full.whole_blood)
+    np.testing.assert_allclose(full.runs.mean(0), full.whole_blood)
 
 
 @pytest.mark.parametrize(
@@ -135,4 +135,4 @@ def test_another_species_or_tracer_needs_insisting(lstm, rats, species, tracer):
     scan = replace(rats[0].scan, acquisition=Acquisition(tracer=tracer))
     with pytest.raises(InputError, match=r"the model's (species is rat|tracer is FDG)"):
         lstm.predict(scan, species=species)
-    assert any("Do not trust" in note for note in lstm.predict(scan, species=species, insist=True).notes)
+    assert any("Do not trust" in note for note in lstm.predict(scan, species=species, insist=True).warnings)

@@ -95,7 +95,7 @@ def test_fcdlif_learns_and_then_takes_other_frames_and_units(mice, tmp_path):
     frames = Frames(*(edges[:7] for edges in FRAMES))
     short = replace(scan, frames=frames, data=50 * scan.data[..., :7], unit="kBq/mL", to_suv=0.02)
     np.testing.assert_allclose(
-        model.predict(short, species="mouse").draws[:, :3], 50 * full.draws[:, :3], rtol=1e-3, atol=0.01
+        model.predict(short, species="mouse").runs[:, :3], 50 * full.runs[:, :3], rtol=1e-3, atol=0.01
     )
     assert model.module().spatial(model.network.encode(scan).values[None]).shape == (1, 8, 32)
     with pytest.raises(InputError, match="give its unit, dose and weight"):

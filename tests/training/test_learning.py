@@ -37,7 +37,7 @@ def test_population_is_the_mean_of_the_training_scans(rats):
     np.testing.assert_allclose(
         predicted.whole_blood, np.mean([rats[row].blood for row in rows], 0), rtol=1e-5, atol=1e-7
     )
-    assert predicted.draws is None
+    assert len(predicted.runs) == 1
 
 
 def test_a_prediction_states_the_models_error_in_ki(rats):

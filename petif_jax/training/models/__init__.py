@@ -5,9 +5,10 @@ from typing import Any
 from petif_jax.errors import InputError
 from petif_jax.training.config import Config
 from petif_jax.training.model import Model
-from petif_jax.training.models import dlif_baseline, fcdlif, lstm, population, ridge
+from petif_jax.training.models import curvenet, dlif_baseline, fcdlif, lstm, population, ridge, volumenet
 
-MODELS = {file.MODEL.defaults.model: file.MODEL for file in (lstm, fcdlif, dlif_baseline, population, ridge)}
+_FILES = (lstm, fcdlif, dlif_baseline, population, ridge, curvenet, volumenet)
+MODELS = {file.MODEL.defaults.model: file.MODEL for file in _FILES}
 
 
 def find_model(name: str) -> Model:

@@ -1,0 +1,1 @@
+"""The measurements behind docs/learned.md; `experiments.learned_inputs` runs them."""

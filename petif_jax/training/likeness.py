@@ -1,0 +1,103 @@
+"""Whether a scan is like the training scans in the shape of its curves, their level and its frames."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import chdtri, stdtrit
+
+from petif_jax.training.witnesses import PHASES, Witnesses
+
+_PREFIX = "profile "
+_FALSE_ALARMS = 0.01  # of each test, on scans like the training scans
+# What labs differ by beyond any one training set, as SDs of a logarithm.
+_EACH_PHASE, _EACH_REGION, _TILT, _LEVEL = 0.06, 0.15, 0.08, 0.12
+_FREE = 100.0  # a variance that leaves the common level out of the test
+_SHORTEST, _LONGEST, _COARSEST = 0.45, 2.0, 4.0  # times the training scans' length and bolus frames
+
+
+def remember(scans: Sequence[Witnesses]) -> dict[str, np.ndarray]:
+    """What `unlike` needs of the training scans: a few means of each, and nothing that names it."""
+    profiles, missing = [_profile(scan) for scan in scans], np.full(len(PHASES) - 1, np.nan)
+    names = dict.fromkeys(name for profile in profiles for name in profile)
+    stored = {
+        _PREFIX + name: np.array([profile.get(name, missing) for profile in profiles]) for name in names
+    }
+    timing = np.array([_timing(scan) for scan in scans])
+    return stored | {"scaled": np.array([scan.scaled for scan in scans]), "timing": timing}
+
+
+def unlike(scan: Witnesses, stored: Mapping[str, np.ndarray], *, level: bool) -> str | None:
+    """Why the curves are unlike the training scans', if they are. Only what both have is compared."""
+    profile = {name: row for name, row in _profile(scan).items() if _PREFIX + name in stored}
+    if not profile:
+        return None
+    own, others = np.hstack(list(profile.values())), np.hstack([stored[_PREFIX + name] for name in profile])
+    columns = np.flatnonzero(np.isfinite(own) & (np.isfinite(others).mean(0) >= 0.5))
+    rows = np.isfinite(others[:, columns]).all(1)
+    if rows.sum() < 3 or len(columns) < 2:
+        return None
+    own, others, (region, phase) = own[columns], others[rows][:, columns], np.divmod(columns, len(PHASES) - 1)
+    level = level and scan.scaled and bool(stored["scaled"][rows].all())
+    precision = np.linalg.inv(_covariance(others, region, phase) + (_LEVEL**2 if level else _FREE))
+    offsets = np.vstack([own, others]) - others.mean(0)
+    pulls = offsets @ precision
+    distances = np.sum(pulls * offsets, 1)  # Mahalanobis's, squared
+    # The common factor that best fits the scan, and its part in the distance.
+    factor, by_level = np.exp(pulls[0].sum() / precision.sum()), pulls[0].sum() ** 2 / precision.sum()
+    far = distances[0] > max(upper_limit(_left_out(distances[1:])), chdtri(len(own), 0.25))
+    if by_level > _reach(len(others), _FALSE_ALARMS / 2) ** 2 and (by_level > distances[0] / 2 or not far):
+        return f"its activity is {factor:.2g} times the training scans'; check the unit, dose and weight"
+    if far:
+        oddest = list(profile)[np.bincount(region, pulls[0] * offsets[0]).argmax()]
+        return (
+            f"its curves are unlike the training scans', that of the {oddest} most of all; "
+            "check the tracer, the species, the regions and decay correction"
+        )
+    return None
+
+
+def unlike_in_time(scan: Witnesses, stored: Mapping[str, np.ndarray]) -> str | None:
+    """Why the frames lie too far from the training scans' for a model that reads seconds, if they do."""
+    (length, bolus), (lengths, boluses) = _timing(scan), stored["timing"].T
+    if not _SHORTEST * lengths.min() <= length <= _LONGEST * lengths.max():
+        return f"it lasts {length / 60:.3g} min, and the training scans about {np.median(lengths) / 60:.3g}"
+    if bolus > _COARSEST * boluses.max():
+        return f"its first frames last {bolus:.3g} s, and the training scans' {boluses.max():.3g} s at most"
+    return None
+
+
+def upper_limit(values: np.ndarray) -> float:
+    """What one more of these positive, skewed values will rarely exceed."""
+    roots = np.cbrt(values)  # near normal for a sum of squares
+    return float((roots.mean() + _reach(len(values), _FALSE_ALARMS) * roots.std(ddof=1)) ** 3)
+
+
+def _covariance(profiles: np.ndarray, region: np.ndarray, phase: np.ndarray) -> np.ndarray:
+    tilt = phase / 2.5 - 1
+    by_region = (region[:, None] == region) * (_EACH_REGION**2 + _TILT**2 * np.outer(tilt, tilt))
+    return np.cov(profiles.T) + _EACH_PHASE**2 * np.eye(len(region)) + by_region
+
+
+def _left_out(distances: np.ndarray) -> np.ndarray:
+    """Each training scan's distance from the others alone, by Sherman and Morrison's formula."""
+    count = len(distances)
+    from_others = distances * (count / (count - 1)) ** 2
+    return from_others / np.maximum(1 - from_others / count, 1e-3)
+
+
+def _reach(count: int, chance: float) -> float:
+    """The SDs above the mean of `count` normal values that one more exceeds with this chance."""
+    return float(stdtrit(count - 1, 1 - chance) * np.sqrt(1 + 1 / count))
+
+
+def _profile(scan: Witnesses) -> dict[str, np.ndarray]:
+    """The logarithm of each curve's mean in each phase."""
+    means = {name: np.maximum(scan.phase_means(curve), 0) for name, curve in scan.curves.items()}
+    floor = 0.01 * np.nan_to_num(next(iter(means.values()), np.zeros(1))[0]) + 1e-30
+    return {name: np.log(row + floor) for name, row in means.items()}
+
+
+def _timing(scan: Witnesses) -> tuple[float, float]:
+    """Seconds from the tracer's arrival to the end, and the length of the frame 10 s after arrival."""
+    frames = scan.frames
+    return frames.end[-1] - scan.onset, frames.duration[np.argmax(frames.end > scan.onset + 10)]

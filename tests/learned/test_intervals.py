@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from petif_jax import training
+from petif_jax.frames import parse_frames
+from petif_jax.quantify import quantify
+from petif_jax.training import intervals
+
+FRAMES = parse_frames("6x10,4x60,6x500")
+CURVE = 1 + 8 * np.exp(-FRAMES.middle / 50)
+
+
+def animal(rng, name="new"):
+    """Its error is one factor for all frames and one for the tail."""
+    error = rng.normal(0, 0.1) + rng.normal(0, 0.2) * FRAMES.middle / FRAMES.end[-1]
+    return intervals.HeldOut(name, FRAMES, CURVE[None], CURVE * np.exp(error))
+
+
+@pytest.mark.parametrize("animals", [2, 5, 40])
+def test_the_interval_of_an_area_holds_95_per_cent_however_few_the_animals(animals):
+    rng, covered = np.random.default_rng(animals), []
+    for _ in range(150):
+        stored = intervals.calibrate([animal(rng, str(index)) for index in range(animals)])
+        low, high = np.percentile(intervals.draw(CURVE[None], FRAMES, stored) @ FRAMES.duration, [2.5, 97.5])
+        covered += [low <= animal(rng).blood @ FRAMES.duration <= high for _ in range(20)]
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_one_animal_gives_no_interval():
+    rng = np.random.default_rng(0)
+    assert intervals.draw(CURVE[None], FRAMES, intervals.calibrate([animal(rng), animal(rng)])) is None
+
+
+def test_runs_that_disagree_widen_the_interval():
+    rng, apart = np.random.default_rng(0), np.array([[-1], [1]])
+    scans = [animal(rng, str(index))._replace(runs=CURVE * (1 + 0.02 * apart)) for index in range(9)]
+    stored = intervals.calibrate(scans)
+    usual, wide = (intervals.draw(CURVE * (1 + size * apart), FRAMES, stored).std(0) for size in (0.02, 0.08))
+    assert (wide > 2 * usual).all()
+
+
+def test_the_shipped_models_interval_covers_new_rats(shipped):
+    covered = []
+    for rat in training.simulated_examples("rat", 120, seed=301):  # an animal's frames err together
+        runs = shipped.curves(shipped.network.encode(rat.scan))
+        draws = intervals.draw(runs, rat.scan.frames, shipped.statistics)
+        low, high = np.percentile(draws, [2.5, 97.5], 0)
+        covered.append((low <= rat.blood) & (rat.blood <= high))
+    assert 0.9 <= np.mean(covered) <= 0.98
+
+
+def test_the_draws_reach_both_slopes_and_regions_may_be_chosen(new_rats):
+    scan = new_rats[0].scan
+    result = quantify(scan, species="rat", checkpoint="curvenet-rat")
+    assert len(result.estimate.recovery) == 1 + len(result.estimate.draws)
+    wall, tail = result.kinetics.set_index("region").loc["Myocardium"], result.input_function.iloc[-1]
+    assert tail["whole_blood_low"] < 0.9 * tail["whole_blood"] < 0.8 * tail["whole_blood_high"]
+    for name in ("Ki_patlak", "Ki_corrected"):
+        assert wall[f"{name}_low"] < 0.9 * wall[name] < 0.8 * wall[f"{name}_high"]
+
+    decoy = replace(scan, regions=("VOI 1", *scan.regions[1:], "LV"), values=scan.values[[0, 1, 2, 3, 2]])
+    chosen = quantify(decoy, species="rat", checkpoint="curvenet-rat", organs={"lv": "VOI 1"})
+    np.testing.assert_allclose(chosen.input_function, result.input_function)
