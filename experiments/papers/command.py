@@ -21,7 +21,6 @@ from petif_jax.species import SPECIES
 SIZES = {
     "smoke": "It only shows that the command works: the networks are barely trained, so ignore the verdicts.",
     "small": "It is cut down for a CPU, so a verdict may differ under the published protocol.",
-    "medium": "It is cut down to minutes on one GPU, so a verdict may differ under the published protocol.",
     "paper": "It is the published protocol.",
 }
 _RECORD = "experiment.json"
@@ -38,7 +37,10 @@ class Request(NamedTuple):
     @property
     def source(self) -> str:
         """What every figure is labelled with."""
-        return f"Data of {Path(self.study).name}" if self.study else "Simulated data"
+        if not self.study:
+            return "Simulated data"
+        simulated = all(entry.groups.get("source") == "simulated" for entry in read_study(self.study))
+        return f"{'Simulated data' if simulated else 'Data'} of {Path(self.study).name}"
 
     def folder(self, *names: str) -> Path:
         """Where a model is kept. A tracer's name may hold any character."""
@@ -60,9 +62,8 @@ def read_sizes(paper: Paper) -> dict[str, Any]:
 
 def reproduce(paper: Paper, request: Request) -> list[Section]:
     """Trains what is not yet trained, then writes the tables, figures and page."""
-    if request.study:
-        read_study(request.study)  # a mistyped path must not claim the folder
-    elif request.species != paper.species:
+    source = request.source  # reads the study, so that a mistyped path does not claim the folder
+    if not request.study and request.species != paper.species:
         raise InputError(f"the simulated study is of the {paper.species}; give a --study")
     study = request.study and str(Path(request.study).resolve())
     about = {"experiment": paper.name, "size": request.size, "species": request.species, "study": study}
@@ -70,12 +71,13 @@ def reproduce(paper: Paper, request: Request) -> list[Section]:
     if not (stored.is_file() and stored.read_bytes() == record):
         with new_directory(request.workdir, overwrite=request.overwrite, kind="paper") as folder:
             (folder / _RECORD).write_bytes(record)
+    caveat = f"{source} ({request.species}), not the paper's. The size is {request.size}."
+    print(caveat, SIZES[request.size], flush=True)
     with matplotlib.rc_context(STYLE):
         sections = list(paper.sections(request))
-    caveat = f"{request.source} ({request.species}), not the paper's. The size is {request.size}."
     with new_directory(request.workdir, overwrite=True, kind="paper") as folder:
         (folder / _RECORD).write_bytes(record)
-        write_page(folder, paper.title, f"{caveat} {SIZES[request.size]}", request.source, sections)
+        write_page(folder, paper.title, f"{caveat} {SIZES[request.size]}", source, sections)
     return sections
 
 
@@ -98,7 +100,6 @@ def launch(paper: Paper) -> None:
         workdir = Path(given.workdir)
         settings = sizes[given.size] | {name: given[name].value for name in paper.choices}
         request = Request(workdir, given.size, settings, given.species, given.study, given.overwrite)
-        print(f"{request.source} ({request.species}), size {request.size}. {SIZES[request.size]}", flush=True)
         try:
             sections = reproduce(paper, request)
         except (InputError, OSError) as error:

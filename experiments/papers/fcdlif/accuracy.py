@@ -38,9 +38,10 @@ def training_section(trained: Mapping[str, Validation], forecasts: Forecasts) ->
             "It predicts the input function", f"MSE {learned} for the population's mean curve", learned.lower
         ),
     ]
+    origins = " or ".join(sorted({item.target for item in dataset.items}))
     augmentation = " and ".join(name for name in ("noise", "flips") if config.options[name]) or "none"
     text = (
-        f"{len(dataset.items)} scans of {domain.tracer} on a grid of "
+        f"{len(dataset.items)} scans of {domain.tracer}, with {origins} blood as the reference, on a grid of "
         f"{'x'.join(map(str, config.options['grid']))}; {config.folds} folds of {config.runs} runs of "
         f"{config.epochs} epochs. FC-DLIF's augmentation: {augmentation}. A prediction is the mean over its "
         "fold's runs, and activity is in SUV. The baseline is built to its published outline and size only. "
@@ -72,7 +73,11 @@ def errors_section(forecasts: Forecasts) -> Section:
         ),
         Claim("It is less biased", f"absolute mean bias of a scan {bias}", bias.lower),
         Claim("It is less biased in most phases", f"in {less} of 3", less >= 2),
-        Claim("Its errors are smaller in the tail than at the peak", f"MSE {tail}", tail.lower),
+        Claim(
+            "Its errors are smaller in the tail than at the peak",
+            f"MSE {tail}; smaller in {(ours['mse_tail'] < ours['mse_peak']).mean():.0%} of scans",
+            tail.lower,
+        ),
     ]
     scans = pd.concat(errors, names=["model", None]).reset_index(0)
     summary = scans.drop(columns=["scan", "fold"]).groupby("model", sort=False).mean()
@@ -110,11 +115,14 @@ def agreement_section(forecasts: Forecasts) -> Section:
             bool(ours["r"] > theirs["r"] and ours["r_squared"] > theirs["r_squared"]),
         ),
         Claim(
-            "The baseline is too high below SUV 4 and too low above; FC-DLIF is less so",
-            "; ".join(
-                f"{name} {low_bias[name]:+.2f} and {high_bias[name]:+.2f} SUV" for name in _NETWORKS[::-1]
-            ),
-            abs(low_bias[FCDLIF]) < low_bias[BASELINE] and abs(high_bias[FCDLIF]) < -high_bias[BASELINE],
+            "The baseline is too high below SUV 4 and too low above",
+            f"mean bias {low_bias[BASELINE]:+.2f} and {high_bias[BASELINE]:+.2f} SUV",
+            high_bias[BASELINE] < 0 < low_bias[BASELINE],
+        ),
+        Claim(
+            "FC-DLIF is less biased in both ranges",
+            f"mean bias {low_bias[FCDLIF]:+.2f} and {high_bias[FCDLIF]:+.2f} SUV",
+            all(abs(bias[FCDLIF]) < abs(bias[BASELINE]) for bias in (low_bias, high_bias)),
         ),
     ]
     text = (

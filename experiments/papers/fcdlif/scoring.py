@@ -71,7 +71,7 @@ def scatter_figure(pairs: Pairs, quantity: str, *, rows: int = 1, hidden: float 
 def examples_figure(forecasts: Sequence[Forecast], model: str) -> Figure:
     figure, cells = plots.panels(3)
     for axes, (rank, one) in zip(cells, best_median_worst(forecasts).items(), strict=True):
-        plots.curve(axes, one.frames, one.reference, "k.-", "blood")
+        plots.curve(axes, one.frames, one.reference, "k.-", "reference")
         plots.spread(axes, one, "C0", f"{model}, mean and SD of {len(one.runs)} runs")
         axes.set_title(f"{rank}: {one.scan}\nMSE {metrics.mse(one.predicted, one.reference):.2g}")
     cells[0].set_ylabel("Whole blood [SUV]")

@@ -56,7 +56,7 @@ def timing_section(validation: Validation) -> Section:
         rows.append((name, len(kept), *test, np.median(largest)))
         claims.append(Claim(f"It takes a {name} scan", f"MSE {test}", test.first <= _TOLERATED * test.second))
         one = after[typical]
-        plots.curve(axes, one.frames, one.reference, "k.-", "blood")
+        plots.curve(axes, one.frames, one.reference, "k.-", "reference")
         plots.spread(axes, one, "C0", f"from the {name} scan")
         plots.curve(axes, one.frames, before[typical].predicted, "C1--", "from the whole scan")
         axes.set(title=f"{name.capitalize()}: {one.scan}", ylabel="Whole blood [SUV]")
