@@ -35,6 +35,7 @@ def read_arrays(directory: Path) -> dict[str, np.ndarray]:
     import orbax.checkpoint as ocp
 
     try:
+        _read_each_part(directory)
         with ocp.PyTreeCheckpointer() as checkpointer:
             arrays = jax.device_get(checkpointer.restore(directory.absolute()))
         if not np.array_equal(arrays.pop(_DIGEST), _digest(arrays)):
@@ -42,6 +43,16 @@ def read_arrays(directory: Path) -> dict[str, np.ndarray]:
     except Exception as error:  # Orbax raises many kinds, and `Exception` itself
         raise InputError(f"{directory}: is damaged: {_first_line(error)}") from error
     return arrays
+
+
+def _read_each_part(directory: Path) -> None:
+    """Meets a cut file before Orbax does, whose other reads would go on to print tracebacks."""
+    import tensorstore
+
+    base = {"driver": "file", "path": f"{directory.absolute()}/"}
+    store = tensorstore.KvStore.open({"driver": "ocdbt", "base": base}).result()
+    for key in store.list().result():
+        store.read(key).result()
 
 
 def _digest(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
