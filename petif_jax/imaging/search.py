@@ -29,10 +29,9 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, i
             break
         blob, *blobs = blobs
         periods = period_weights(image.frames, blob.curve, blob.peak)
-        heart = fit_heart(Scene(image, periods, fwhm, blob.centre, view.size))
+        heart = _checked_fit(Scene(image, periods, fwhm, blob.centre, view.size), blob.fall, retry=not fits)
         blobs = [other for other in blobs if np.linalg.norm(other.centre - blob.centre) > 2 * view.size]
-        new = all(_apart(heart.centre, other, view) for other, _ in found)
-        if new and _is_heart(image, heart, view.size, blob.fall):
+        if heart and all(_apart(heart.centre, other, view) for other, _ in found):
             found.append((heart, blob))
             rivals = [other for other in blobs if other.strength > _RIVAL * blob.strength]
             blobs = [other for other in rivals if _apart(other.centre, heart, view)]
@@ -67,8 +66,20 @@ def heart_at(
         np.argwhere(pool).mean(axis=0) * image.voxel_size,
         period_weights(image.frames, curve, peak),
     )
-    heart = fit_heart(Scene(image, periods, fwhm, centre, size), centred=True)
-    return heart if _is_heart(image, heart, size, fall) else None
+    return _checked_fit(Scene(image, periods, fwhm, centre, size), fall, centred=True)
+
+
+def _checked_fit(scene: Scene, fall: float, *, centred: bool = False, retry: bool = True) -> Heart | None:
+    heart = fit_heart(scene, centred=centred)
+    if _is_heart(scene.image, heart, scene.size, fall):
+        return heart
+    if not retry or np.linalg.norm(np.ptp(heart.shifts, axis=0)) < 0.5 * heart.radius:
+        return None
+    # After a drift of a radius, the late wall lies where the bolus was. The first minutes sort that out.
+    first_minutes = scene.periods * (np.arange(len(scene.periods)) <= MIXED)[:, None]
+    early = fit_heart(scene._replace(periods=first_minutes), centred=centred)
+    heart = fit_heart(scene._replace(origin=early.centre, shifts=early.shifts), centred=True)
+    return heart if _is_heart(scene.image, heart, scene.size, fall) else None
 
 
 def _is_heart(image: Image, heart: Heart, size: float, fall: float) -> bool:
