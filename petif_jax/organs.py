@@ -16,6 +16,7 @@ _SYNONYMS = {
     "muscle": r"(skeletal)?muscles?",
     "lung": r"(left|right|l|r)?lungs?(left|right|l|r)?",
     "kidney": r"(left|right|l|r)?kidneys?(left|right|l|r)?",
+    "bladder": r"(urinary)?bladder",
 }
 ORGANS = tuple(_SYNONYMS)
 _ONE_ONLY = ("lv", "myocardium")

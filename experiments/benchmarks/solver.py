@@ -1,7 +1,6 @@
 """Our Levenberg-Marquardt beside optimistix's, on the published model with the same Jacobian and starts."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import jax
 import jax.numpy as jnp

@@ -97,6 +97,8 @@ def run(arguments: argparse.Namespace) -> int:
         doubtful = table["scan"][table["status"].str.contains("check the input")].nunique()
         done = table["scan"].nunique() - len(failures)
         print(f"{done} scans done, {doubtful} with a warning; {len(failures)} failed")
+        if not done:
+            return 1
     else:
         check_target(out, overwrite=arguments.overwrite)
         job = read_job(arguments.scan, options, settings)

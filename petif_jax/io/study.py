@@ -63,6 +63,7 @@ def _entries(table: Table, folder: Path) -> list[StudyEntry]:
                 known[role] = _option(role, cell, column.unit, folder)
             elif not role and original.name:
                 groups[original.name] = cell or "n/a"
+        known["path"] = known["path"] or f"(no path in line {line})"  # only this scan fails
         if empty := [name for name in _REQUIRED if not known[name]]:
             raise InputError(f"line {line} has no {empty[0]}")
         scan, subject, path = (known.pop(name) for name in _REQUIRED)

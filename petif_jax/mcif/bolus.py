@@ -42,7 +42,11 @@ def find_bolus(curves: Curves, organs: dict[str, int]) -> Bolus:
             )
     frames, lv, wall = curves.frames, curves.values[organs["lv"]], curves.values[organs["myocardium"]]
     onset, resolution = find_onset(frames, lv, curves.acquisition.injection_time)
-    if (frames.start[0] > 30 and onset < frames.end[0]) or frames.start[0] - onset > 30:
+    if frames.start[0] - onset > 30:
+        raise InputError(
+            f"no bolus: it had passed by the first frame, {frames.start[0] - onset:g} s after the injection"
+        )
+    if frames.start[0] > 30 and onset < frames.end[0]:
         raise InputError(f"no bolus: the first frame starts at {frames.start[0]:g} s, after it has passed")
     early = (frames.end > onset) & (frames.middle < onset + _EARLY)
     late = frames.middle > onset + (frames.end[-1] - onset) / 2

@@ -11,6 +11,7 @@ _TIMING = ("onset", "duration", "dispersion", "spectrum", "lead", "portal")  # t
 # Limits on the summed squared surprise, for the heart and for each further organ:
 _UNUSUAL, _IMPOSSIBLE, _EACH_ORGAN = 24.0, 40.0, 5.0
 _DRIFTING = 16.0  # times the usual variance of drift
+_BLUNT = 3.0  # the blood's peak over its level at 5 minutes
 _PURE_NOISE = 5.0  # a count level at which a 5 s frame's SD equals the curve's mean
 
 
@@ -28,8 +29,8 @@ def suv_is_implausible(posterior: Posterior) -> bool:
     return bool(abs(posterior.at_mode.surprise["blood_level"]) > 3)
 
 
-def diagnose(problem: Problem, posterior: Posterior, regions: list[str]) -> list[str]:
-    """Warnings in plain words. Curves that no FDG animal could give are refused."""
+def diagnose(problem: Problem, posterior: Posterior, regions: list[str]) -> dict[str, str]:
+    """Warnings in plain words, by their kind. Curves that no FDG animal could give are refused."""
     p, surprise, noise = posterior.at_mode.parameters, posterior.at_mode.surprise, problem.noise
     total = sum(np.sum(z**2) for name, z in surprise.items() if name not in _TIMING)
     oddity = total - _EACH_ORGAN * (len(regions) - 2)
@@ -45,14 +46,35 @@ def diagnose(problem: Problem, posterior: Posterior, regions: list[str]) -> list
         raise InputError(f"no FDG animal could give these curves, {oddest} least of all; check {causes}")
 
     drifting = ", ".join(np.array(regions)[noise.drift > _DRIFTING])
-    findings = {
-        f"These curves are unusual for FDG, {oddest} most of all. Check {causes}.": oddity > _UNUSUAL,
-        f"The model does not follow {drifting} well. The animal may have moved.": drifting,
-        "The myocardium's curve holds more blood for its wall than the LV's does. Check that the two are "
-        "not swapped.": p["r_b"] * p["r_m"] < p["S_mb"] * p["S_bm"],
-        "The blood samples disagree with the scan. Check their times, unit and decay correction.": (
-            np.abs(posterior.at_mode.sample_misfit).max() > 3 or (sampled and abs(surprise["pool_total"]) > 3)
+    sharpness = posterior.at_mode.prediction.whole_blood.max() / p["blood_level"]
+    findings = (
+        (
+            "unusual",
+            oddity > _UNUSUAL,
+            f"These curves are unusual for FDG, {oddest} most of all. Check {causes}.",
         ),
-        "The fit of the input function did not converge.": not posterior.converged,
-    }
-    return [warning for warning, found in findings.items() if found]
+        (
+            "bolus",
+            sharpness < _BLUNT,
+            "The bolus is blunt. If the injection missed the vein, was a slow infusion or came before the "
+            "scan, Ki can be far too high.",
+        ),
+        (
+            "drift",
+            drifting,
+            f"The model does not follow {drifting} well; see the residuals. Motion is one possible cause.",
+        ),
+        (
+            "swapped",
+            p["r_b"] * p["r_m"] < p["S_mb"] * p["S_bm"],
+            "The myocardium's curve holds more blood for its wall than the LV's does. Check that the two are "
+            "not swapped.",
+        ),
+        (
+            "samples",
+            sampled and max(np.abs(posterior.at_mode.sample_misfit).max(), abs(surprise["pool_total"])) > 3.3,
+            "The blood samples disagree with the scan. Check their times, unit and decay correction.",
+        ),
+        ("convergence", not posterior.converged, "The fit of the input function did not converge."),
+    )
+    return {kind: warning for kind, found, warning in findings if found}

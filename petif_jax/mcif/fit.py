@@ -34,10 +34,14 @@ class Mcif:
     curves: Curves
     rows: dict[str, int]  # the organs that were fitted, and their rows of `curves.values`
     priors: Priors
-    warnings: tuple[str, ...]
+    findings: dict[str, str]  # warnings, by their kind
     problem: Problem
     posterior: Posterior
     scale: float  # the problem's unit over the scan's
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(self.findings.values())
 
     @property
     def parameters(self) -> dict[str, np.ndarray]:
@@ -70,7 +74,12 @@ class Mcif:
             np.linalg.cholesky(half.T @ half / len(half)), half.T
         ).T  # exactly unit variance
         normals = _CALIBRATION * np.concatenate([half, -half])
-        blood = self.input.whole_blood * np.exp(normals @ self.posterior.blood_spread)
+        time, mode, _ = self.input
+        moves = normals @ self.posterior.blood_spread / self.scale
+        # The tail is uncertain by a factor. The bolus is uncertain in its timing, which must keep its area.
+        tail = time > self.parameters["onset"] + self.parameters["duration"] + 45
+        blood = mode + moves
+        blood[:, tail] = mode[tail] * np.exp(moves[:, tail] / mode[tail])
         factors = np.exp(normals @ self.posterior.mixing_spread).T
         return blood, {
             name: self.parameters[name] * factor for name, factor in zip(MIXING, factors, strict=True)
@@ -129,18 +138,18 @@ def fit_mcif(
         scale = curves.to_suv if curves.to_suv and 0.2 < curves.to_suv / rough_scale < 5 else None
         if scale:
             problem, posterior = attempt(scale, beliefs)
-        warnings = []
+        findings = {}
         if not scale or suv_is_implausible(posterior):
             scale = rough_scale
             beliefs = replace_priors(beliefs, {"blood_level": (beliefs["blood_level"].centre, FLAT)})
             problem, posterior = attempt(scale, beliefs)
             if curves.to_suv:
-                warnings.append(
+                findings["suv"] = (
                     "The blood's SUV is far from any usual animal's. Check the dose, the weight, the unit "
                     "and the injection. The fit did not rely on SUV."
                 )
-        warnings += diagnose(problem, posterior, [curves.regions[row] for row in rows.values()])
-    return Mcif(curves, rows, beliefs, tuple(warnings), problem, posterior, float(scale))
+        findings |= diagnose(problem, posterior, [curves.regions[row] for row in rows.values()])
+    return Mcif(curves, rows, beliefs, findings, problem, posterior, float(scale))
 
 
 def _settle(problem: Problem, priors: Priors) -> tuple[Problem, Posterior]:

@@ -101,6 +101,8 @@ def _limits(species: str, bounds: Bounds, bolus: Bolus, peak: float) -> tuple[np
                 f"the bounds of {name} must be finite, in order and {sign}, not {low:g}:{high:g}"
             )
         limits[name] = (low / peak, high / peak) if _AMPLITUDES[index] else (low, high)
+    if limits["tau"][1] > bolus.peak + 120:
+        raise InputError(f"the bounds of tau reach far past the bolus at {bolus.peak:g} s")
     table = np.array([limits[name] for name in NAMES]).T
     lower, upper = np.sort(np.where(LINEAR, table, np.log(np.maximum(np.abs(table), 1e-6))), 0)
     return lower.astype(np.float32), upper.astype(np.float32)

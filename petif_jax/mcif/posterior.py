@@ -50,7 +50,7 @@ class Posterior(NamedTuple):
     at_mode: Evaluation
     converged: Array
     noise: Noise  # the levels that suit these residuals
-    # How the logarithms of the input's knots and of `MIXING` move with independent unit normals:
+    # How the input's knots and the logarithms of `MIXING` move with independent unit normals:
     blood_spread: Array  # (parameters, knots)
     mixing_spread: Array  # (parameters, 4)
 
@@ -106,18 +106,20 @@ def solve(problem: Problem, priors: Priors, start: Array) -> Posterior:
         mixing = jnp.log(jnp.stack([found.parameters[name] for name in MIXING]))
         return (residuals, found.prediction.whole_blood, mixing), found
 
-    (residuals, blood, _), slope, at_mode = jax.linearize(outputs, solution.parameters, has_aux=True)
+    (residuals, _, _), slope, at_mode = jax.linearize(outputs, solution.parameters, has_aux=True)
     slopes = jax.vmap(slope)(jnp.eye(start.size, dtype=start.dtype))
     root = jnp.linalg.qr(slopes[0].T, mode="r")
-    absorbed, blood_moves, mixing_spread = (
+    absorbed, blood_spread, mixing_spread = (
         jax.scipy.linalg.solve_triangular(root, part, trans="T") for part in slopes
     )
     # Residuals understate the noise by the part of it that the fit has absorbed.
     squares = (residuals**2 + jnp.sum(absorbed**2, 0))[: problem.values.size].reshape(problem.values.shape)
     noise = update_noise(problem.noise, squares * problem.noise.sd**2)
-    # At the foot of the bolus a small shift in time is a huge relative change.
-    floor = jnp.where(jnp.arange(blood.size) < blood.argmax(), 0.1, 1e-9) * blood.max()
-    blood_spread = blood_moves / jnp.maximum(blood, floor)
+    # A lone sample pulls the fit onto itself, so it is judged against the fit that the rest would give.
+    leverage = jnp.sum(absorbed**2, 0)[problem.values.size :][: at_mode.sample_misfit.size]
+    at_mode = at_mode._replace(
+        sample_misfit=at_mode.sample_misfit / jnp.sqrt(jnp.maximum(1 - leverage, 1e-3))
+    )
     return Posterior(solution.parameters, at_mode, solution.converged, noise, blood_spread, mixing_spread)
 
 

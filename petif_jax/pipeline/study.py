@@ -1,10 +1,14 @@
 """Quantifies every scan of a study. A bad scan is reported and the others finish."""
 
+import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from difflib import get_close_matches
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from tqdm import tqdm
@@ -12,12 +16,12 @@ from tqdm import tqdm
 from petif_jax import io
 from petif_jax.errors import InputError
 from petif_jax.kinetics.batches import in_threads
-from petif_jax.pipeline.scan import is_done, read_job, run_job
+from petif_jax.pipeline.scan import Job, is_done, read_job, run_job
 from petif_jax.quantify import Settings
 from petif_jax.quantify.tables import COLUMNS, NUMBERS
 
 _LARGE_FILE = 2**20  # bytes; an image, of which one at a time is held in memory
-_SUMMARIES = ("kinetics.tsv", "report.html")
+_FAILED = "failed: "
 
 
 class StudyResult(NamedTuple):
@@ -36,57 +40,89 @@ def run_study(
 ) -> StudyResult:
     """Writes `out/<scan>/` and `out/kinetics.tsv`. The study's columns outrank `options`.
 
-    A study that was stopped, and so has no kinetics.tsv yet, keeps the scans that it had finished.
+    Without `overwrite`, a study that was stopped or had failures keeps the scans that it had finished.
     """
     entries = io.read_study(study)
-    _clear_summaries(out, overwrite)
+    _warn_of_misspelt_columns(entries[0].groups)
     one_image = threading.Lock()
 
-    def run(entry: io.StudyEntry) -> pd.DataFrame | str:
-        folder = out / entry.scan
+    def attempt(entry: io.StudyEntry, action: Callable[[Job], Any]) -> Any:
+        """What `action` gives for the scan, or the message of its fault."""
         try:
             with one_image if entry.path.is_dir() or _size(entry.path) > _LARGE_FILE else nullcontext():
-                job = read_job([entry.path], {**options, **entry.options}, settings)
-                if not overwrite and is_done(job, folder, report=report):
-                    return _read_kinetics(folder / "kinetics.tsv")
-                io.output.check_target(folder, overwrite=overwrite)
-                return run_job(job, folder, title=entry.scan, report=report, overwrite=overwrite).kinetics
+                return action(read_job([entry.path], {**options, **entry.options}, settings))
         except InputError as error:
             return str(error)
 
-    tables, failures = [], {}
+    def run(entry: io.StudyEntry) -> pd.DataFrame | str:
+        folder = out / entry.scan
+        if entry in finished:
+            return _read_kinetics(folder / "kinetics.tsv")
+        writing = partial(run_job, out=folder, title=entry.scan, report=report, overwrite=overwrite)
+        return attempt(entry, lambda job: writing(job).kinetics)
+
+    io.output.check_target(out, overwrite=True)
+    finished = (
+        [] if overwrite else [entry for entry in entries if (out / entry.scan / "kinetics.tsv").exists()]
+    )
+    if not overwrite and not _can_resume(out, entries):
+        raise InputError(f"{out}: holds earlier results; choose another folder or pass --overwrite")
+    for entry in finished:
+        if attempt(entry, partial(is_done, out=out / entry.scan, report=report)) is not True:
+            raise InputError(
+                f"{out / entry.scan}: holds a result of other inputs or settings; choose another folder "
+                "or pass --overwrite"
+            )
+
+    rows, failures = [], {}
     progress = tqdm(in_threads(run, entries), total=len(entries), unit="scan", disable=None)
     for entry, outcome in zip(entries, progress, strict=True):
         if isinstance(outcome, str):
             failures[entry.scan] = outcome
-            outcome = pd.DataFrame([{"status": f"failed: {outcome}"}], columns=COLUMNS)
-        groups = {name: value for name, value in entry.groups.items() if name not in COLUMNS}
-        tables += [
+            outcome = pd.DataFrame([{"status": f"{_FAILED}{outcome}"}], columns=COLUMNS)
+        groups = {f"study_{name}" if name in COLUMNS else name: value for name, value in entry.groups.items()}
+        rows += [
             {"scan": entry.scan, "subject": entry.subject, **row, **groups}
             for row in outcome.to_dict("records")
         ]
-    table = pd.DataFrame(tables)
-
-    if report:
-        from petif_jax.report.scan_report import study_page
-
-        with io.whole_file(out / "report.html") as page:
-            page.write_text(study_page(table, failures, title=study.name), encoding="utf-8")
-    io.write_table(out / "kinetics.tsv", table)
-    for name in _SUMMARIES:
-        (out / f"previous-{name}").unlink(missing_ok=True)
-    return StudyResult(table, failures)
+    result = StudyResult(pd.DataFrame(rows), failures)
+    if len(failures) < len(entries):  # a run that gave nothing must not replace one that did
+        _publish(result, out, title=study.name if report else None)
+    return result
 
 
-def _clear_summaries(out: Path, overwrite: bool) -> None:
-    """Sets an earlier run's summaries aside: they must not vouch for folders that are being replaced."""
-    if out.is_file():
-        raise InputError(f"{out}: is a file; results need a folder")
-    for name in _SUMMARIES:
-        if (out / name).exists():
-            if not overwrite:
-                raise InputError(f"{out}: holds earlier results; choose another folder or pass --overwrite")
-            (out / name).replace(out / f"previous-{name}")
+def _publish(result: StudyResult, out: Path, title: str | None) -> None:
+    for scan in result.failures:
+        if (out / scan / "provenance.json").is_file():  # an earlier run's, which must not pass for this one's
+            names = (out / f"previous-{number}-{scan}" for number in count(1))
+            (out / scan).rename(next(name for name in names if not name.exists()))
+    with io.new_directory(out, overwrite=True, kind="study") as folder:
+        io.write_table(folder / "kinetics.tsv", result.table)
+        if title:
+            from petif_jax.report.scan_report import study_page
+
+            (folder / "report.html").write_text(study_page(*result, title=title), encoding="utf-8")
+
+
+def _can_resume(out: Path, entries: list[io.StudyEntry]) -> bool:
+    """True unless `out` holds the summary of another study, or of this one with nothing left to do."""
+    if not (out / "kinetics.tsv").exists():
+        return True
+    try:
+        earlier = pd.read_csv(
+            out / "kinetics.tsv", sep="\t", usecols=["scan", "status"], dtype=str, na_filter=False
+        )
+    except ValueError:
+        return False
+    return earlier["status"].str.startswith(_FAILED).any() and set(earlier["scan"]) <= {
+        e.scan for e in entries
+    }
+
+
+def _warn_of_misspelt_columns(groups: Mapping[str, str]) -> None:
+    for name in groups:
+        for meant in get_close_matches(name.casefold(), io.study.OPTIONS, 1, 0.85):
+            logging.getLogger(__name__).warning("The column %r is only copied; was %r meant?", name, meant)
 
 
 def _size(path: Path) -> int:

@@ -13,6 +13,8 @@ from petif_jax.scan import Blood, Curves
 from petif_jax.species import PlasmaRatio
 
 _MIN_SAMPLES = 6
+_BOLUS = 90.0  # seconds
+_LEAST_EARLY, _ENOUGH_EARLY = 3, 5  # samples in it
 _LONGEST_LAG = 90.0  # seconds; no arterial line is this slow
 _TISSUE_LAG = 20.0  # seconds; how far a tissue's first activity may lie from the artery's
 _LONGEST_HOLD = 300.0  # seconds
@@ -25,10 +27,13 @@ def measured_input(evidence: Evidence) -> Estimate:
         raise InputError("--method=measured needs a blood curve; give it with --blood=FILE")
     blood, curves = evidence.blood, evidence.curves
     with naming(blood.sources[0] if blood.sources else ""):
-        time, columns = _as_lines(blood)
-        onset, lag, slack = _timing(blood, curves, evidence.organs)
-        if time[0] > onset - 0.01:  # the curve starts with the injection, not with its first sample
-            time, columns = np.append(onset - 0.01, time), np.pad(columns, ((0, 0), (1, 0)))
+        time, columns, dropped = _as_lines(blood)
+        onset, lag, slack = _timing(time, columns[0], curves, evidence.organs)
+        # The curve starts with the injection, not with the last blank or the first sample.
+        if not np.isclose(time, onset, rtol=0, atol=0.01).any():
+            at = np.searchsorted(time, onset)
+            time, columns = np.insert(time, at, onset), np.insert(columns, at, 0, axis=1)
+        early = _early_samples(time, onset) if np.array_equal(blood.start, blood.end) else _ENOUGH_EARLY
         share = (time[-1] - onset) / (curves.frames.end[-1] - onset)
         if share < 0.6:
             raise InputError(
@@ -50,6 +55,15 @@ def measured_input(evidence: Evidence) -> Estimate:
         (notes if share > 0.8 else warnings).append(
             f"The blood curve ends at {time[-1] / 60:.1f} min, before the scan does; "
             + ("its last value was held." if held else "its tail was extended by an exponential.")
+        )
+    if dropped:
+        warnings.append(
+            f"{dropped} blood sample(s) after the peak were empty or far too low, and were left out."
+        )
+    if early < _ENOUGH_EARLY:
+        warnings.append(
+            f"Only {early} blood samples fall in the bolus, so its area is rough and the intervals are too "
+            "narrow. They may serve better as --samples."
         )
     if abs(lag) > 15 + slack:
         warnings.append(
@@ -74,20 +88,34 @@ def with_plasma(
     return Input(time, values / factor, values) if is_plasma else Input(time, values, values * factor)
 
 
-def _as_lines(blood: Blood) -> tuple[np.ndarray, np.ndarray]:
-    if blood.time.size < _MIN_SAMPLES:
-        raise InputError(
-            f"{blood.time.size} samples are too few for an input function; pass them as --samples"
-        )
+def _as_lines(blood: Blood) -> tuple[np.ndarray, np.ndarray, int]:
+    """Times, a row for whole blood and one for plasma as far as measured, and how many samples were lost."""
     columns = np.array([values for values in (blood.whole_blood, blood.plasma) if values is not None])
+    kept = ~np.any([_dropouts(blood.time, values) for values in columns], 0)
+    if kept.sum() < _MIN_SAMPLES:
+        raise InputError(f"{kept.sum()} samples are too few for an input function; pass them as --samples")
     if np.all(blood.end > blood.start):
-        return through_frames(Frames(blood.start, blood.end), columns)
-    return blood.time, columns
+        return *through_frames(Frames(blood.start[kept], blood.end[kept]), columns[:, kept]), int(
+            (~kept).sum()
+        )
+    return blood.time[kept], columns[:, kept], int((~kept).sum())
 
 
-def _timing(blood: Blood, curves: Curves, organs: dict[str, int]) -> tuple[float, float, float]:
+def _dropouts(time: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Lost tubes and a sampler's gaps. Its one-second readings may be low by chance, so only zeros count."""
+    falling = np.arange(values.size) > values.argmax()
+    lost = falling & (values == 0)
+    for index in np.flatnonzero(falling & (np.diff(time, prepend=time[0]) > 10)):
+        lost[index] = values[index] <= 0.3 * max(
+            np.median(values[index + 1 :]) if index + 1 < values.size else 0, 0
+        )
+    return lost
+
+
+def _timing(
+    time: np.ndarray, values: np.ndarray, curves: Curves, organs: dict[str, int]
+) -> tuple[float, float, float]:
     """When the blood's bolus starts, how long after the scan's that is, and how well the latter is known."""
-    values = np.asarray(blood.plasma if blood.whole_blood is None else blood.whole_blood)
     if not values.max() > 1.2 * values[-1]:
         raise InputError("no bolus in the blood curve: it has no peak above its last value")
     injected = curves.acquisition.injection_time
@@ -96,16 +124,27 @@ def _timing(blood: Blood, curves: Curves, organs: dict[str, int]) -> tuple[float
     seen, slack = min(onsets, default=(0.0, np.inf))
     if "lv" not in organs:
         slack += _TISSUE_LAG
+    # It starts between the last blank and the first sample with activity, as near to the scan's as can be.
     first = int(np.argmax(values > 0.1 * values.max()))
-    onset = (
-        blood.start[first] if first == 0 or blood.end[first] > blood.start[first] else blood.time[first - 1]
-    )
+    before = time[first - 1] if first else -np.inf
+    is_blank = not first or (values[first - 1] < 0.02 * values.max() and time[first] - before > 10)
+    onset = float(np.clip(seen, before, time[first] - 1) if is_blank else before)
     if abs(onset - seen) > _LONGEST_LAG + slack:
         raise InputError(
             f"activity arrives at {onset:.0f} s in the blood and at {seen:.0f} s in the scan; the blood "
-            "is on another clock, or misses the bolus (then pass it as --samples)"
+            "is on another clock"
         )
-    return float(min(onset, seen) if first == 0 else onset), float(onset - seen), slack
+    return onset, onset - seen, slack
+
+
+def _early_samples(time: np.ndarray, onset: float) -> int:
+    count = int(np.sum((time > onset + 0.01) & (time <= onset + _BOLUS)))
+    if count < _LEAST_EARLY:
+        raise InputError(
+            f"the blood misses the bolus, with {count} sample(s) in the {_BOLUS:g} s after it arrives at "
+            f"{onset:.0f} s; check its clock, or pass the samples as --samples"
+        )
+    return count
 
 
 def _fill_tail(time: np.ndarray, columns: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:

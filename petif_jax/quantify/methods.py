@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from petif_jax.errors import InputError
 from petif_jax.kinetics.inputs import Feng, feng_curve
 from petif_jax.kinetics.sampled import through_frames
-from petif_jax.mcif.bolus import find_onset
+from petif_jax.mcif.bolus import find_bolus, find_onset
 from petif_jax.mcif.fit import Mcif, fit_mcif
 from petif_jax.mcif.paper import fit_paper
 from petif_jax.mcif.priors import FLAT, MIXING
@@ -29,7 +30,10 @@ def _mcif(evidence: Evidence) -> Estimate:
     fit = _fit(evidence, evidence.samples)
     notes = [f"The input was fitted to {', '.join(fit.fitted)}."]
     if evidence.samples is not None:
-        notes += [f"It is anchored by {evidence.samples.time.size} blood sample(s).", *evidence.samples.notes]
+        notes += [
+            "It is anchored by the positive blood samples that follow the peak.",
+            *evidence.samples.notes,
+        ]
     if evidence.curves.to_suv is None:
         notes.append(
             "SUV is not known; with --dose and --weight the usual level of blood would inform the fit."
@@ -144,14 +148,28 @@ def _with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
     """Adds the wall's recovery, from the heart's model anchored to an input that was found another way."""
     if "myocardium" not in evidence.organs or evidence.settings.species == "human":
         return estimate
-    time = evidence.curves.frames.middle
-    values = np.interp(time, estimate.input.time, estimate.input.whole_blood)
+    curves, blood = evidence.curves, evidence.blood
     try:
-        fit = _fit(evidence, Blood(start=time, end=time, unit=evidence.curves.unit, whole_blood=values))
+        require_fdg(curves)
+        find_bolus(curves, evidence.organs)
     except InputError as error:
-        cause = str(error).removeprefix(f"{evidence.curves.source}: ")
-        return replace(estimate, notes=(*estimate.notes, f"Ki_corrected is not given ({cause})."))
-    return replace(estimate, recovery=_recovery(fit))
+        return replace(estimate, notes=(*estimate.notes, f"Ki_corrected is not given ({error})."))
+    only_plasma = evidence.settings.method == "measured" and blood is not None and blood.whole_blood is None
+    column, time = "plasma" if only_plasma else "whole_blood", curves.frames.middle
+    values: Any = {column: np.interp(time, estimate.input.time, getattr(estimate.input, column))}
+    disagreement = (
+        "The input function and the scan's own curves disagree. Check the blood's unit, clock and "
+        "calibration, and the regions' names."
+    )
+    try:
+        fit = _fit(evidence, Blood(start=time, end=time, unit=curves.unit, **values))
+    except InputError:
+        return replace(estimate, warnings=(*estimate.warnings, f"{disagreement} Ki_corrected is not given."))
+    # Single frames may differ, as a line broadens the bolus; the scale and the kinetics may not.
+    odd = "unusual" in fit.findings or abs(fit.posterior.at_mode.surprise["pool_total"]) > 3
+    return replace(
+        estimate, recovery=_recovery(fit), warnings=(*estimate.warnings, *[disagreement] * bool(odd))
+    )
 
 
 def _from_frames(evidence: Evidence, whole_blood: np.ndarray, draws: np.ndarray | None = None) -> Estimate:

@@ -1,6 +1,6 @@
 """The words in a region's `status`, and what each means."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -8,6 +8,10 @@ MEANINGS = {
     "ok": "No check raised a doubt.",
     "blood pool": "The region is blood, so it has no Ki.",
     "check the input": "There is a warning about the input function, and every Ki depends on it.",
+    "no activity": "The region's curve is zero throughout.",
+    "not corrected": "This wall has no Ki_corrected. Its Ki and MRGlu are those of the blurred "
+    "image, often half the truth.",
+    "holds urine": "Tracer collects here in urine, so Ki is not glucose uptake.",
     "Ki not above zero": "The slope or its interval reaches zero; uptake cannot be told from none.",
     "wide interval": "The interval is wider than Ki itself. One late blood sample (--samples) narrows it.",
     "curved Patlak plot": "The slope changes over time, so tracer is leaving or the input's tail is off. "
@@ -19,22 +23,16 @@ _CURVED = 0.4  # the change in slope from the plot's first quarter to its last, 
 
 
 def region_status(
-    row: Mapping[str, float],
-    points: tuple[np.ndarray, np.ndarray],
-    bounded: Sequence[str],
-    fits: bool,
-    doubtful_input: bool,
+    row: Mapping[str, float], points: tuple[np.ndarray, np.ndarray], doubts: Mapping[str, bool]
 ) -> str:
-    """`points` are the Patlak plot's, and `bounded` names the parameters that ended at a bound."""
+    """The `doubts` that hold, and those about the Patlak slope and its plot's `points`."""
     ki = row["Ki_patlak"]
     low, high = row.get("Ki_patlak_low", ki), row.get("Ki_patlak_high", ki)
     findings = {
-        "check the input": doubtful_input,
+        **doubts,
         "Ki not above zero": not low > 0,
         "wide interval": low > 0 and high - low > ki,
         "curved Patlak plot": ki > 0 and _is_curved(*points, ki),
-        "poor two-tissue fit": not fits,
-        f"{', '.join(bounded)} at its bound": bool(bounded),
     }
     return "; ".join(words for words, found in findings.items() if found) or "ok"
 

@@ -13,6 +13,7 @@ from petif_jax.kinetics.batches import pad, pad_times
 from petif_jax.kinetics.patlak import Patlak, glucose_rate, late_frames, patlak
 from petif_jax.kinetics.regional import NAMES, UPPER, fit_regions
 from petif_jax.kinetics.sampled import plasma_and_area
+from petif_jax.mcif.bolus import find_onset
 from petif_jax.organs import organ_of
 from petif_jax.quantify.estimate import Estimate, Evidence
 from petif_jax.quantify.status import region_status
@@ -44,12 +45,10 @@ class Kinetics(NamedTuple):
 def frame_means(estimate: Estimate, frames: Frames) -> FrameMeans:
     time, whole_blood, plasma = (np.asarray(part, np.float32) for part in estimate.input)
     blood = whole_blood[None] if estimate.draws is None else np.vstack([whole_blood, estimate.draws])
-    factors = np.divide(blood, whole_blood, out=np.ones(blood.shape), where=whole_blood != 0)
-    arguments = (
-        pad(time, repeat=True),
-        pad(np.vstack([blood, plasma * factors]), repeat=True),
-        pad_times(frames),
-    )
+    known = whole_blood != 0
+    ratio = np.interp(time, time[known], plasma[known] / whole_blood[known]) if known.any() else 1.0
+    curves = np.vstack([blood, plasma + (blood - whole_blood) * ratio])
+    arguments = pad(time, repeat=True), pad(curves, repeat=True), pad_times(frames)
     means, areas = (np.asarray(part, float)[:, : len(frames.start)] for part in _frame_means(*arguments))
     return FrameMeans(means[: len(blood)], means[len(blood) :], areas[len(blood) :])
 
@@ -61,7 +60,7 @@ def input_table(frames: Frames, means: FrameMeans) -> pd.DataFrame:
         "frame_start": frames.start,
         "frame_end": frames.end,
         "whole_blood": blood,
-        "whole_blood_low": np.minimum(low, blood),
+        "whole_blood_low": np.minimum(np.maximum(low, 0), blood),
         "whole_blood_high": np.maximum(high, blood),
         "plasma": means.plasma[0],
     })  # fmt: skip
@@ -70,21 +69,33 @@ def input_table(frames: Frames, means: FrameMeans) -> pd.DataFrame:
 def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
     curves, settings = evidence.curves, evidence.settings
     means, late = frame_means(estimate, curves.frames), late_frames(curves.frames, settings.t_star)
+    arrival, _ = find_onset(curves.frames, means.whole_blood[0])
+    if settings.t_star - arrival < min(300, settings.t_star / 2):
+        raise InputError(
+            f"activity arrives at {arrival:.0f} s, too close to t* = {settings.t_star:g} s, which counts "
+            f"from the start of the scan; try --t_star={arrival + 600:.0f}"
+        )
     if not np.all(means.plasma[0, late] > 0):
         raise InputError("the input function is not positive in every frame past t*, so Patlak cannot use it")
     organs = organ_by_row(evidence)
-    tissues = [row for row, organ in enumerate(organs) if organ not in ("lv", "rv")]
+    rows = [
+        {
+            "region": region,
+            "status": "blood pool" if organ in ("lv", "rv") else "" if curve.any() else "no activity",
+        }
+        for region, organ, curve in zip(curves.regions, organs, curves.values, strict=True)
+    ]
+    tissues = [index for index, row in enumerate(rows) if not row["status"]]
     if not tissues:
-        raise InputError("the scan has no tissue curve, only blood")
+        raise InputError("the scan has no tissue curve with any activity")
     regional = fit_regions(curves.values[tissues], estimate.input, curves.frames, estimate.delays)
 
-    rows = [{"region": region, "status": "blood pool"} for region in curves.regions]
     lines, fitted = {}, {}
     for index, parameters, model, converged in zip(tissues, *regional, strict=True):
         curve, region = curves.values[index], curves.regions[index]
         line = _lines(curve, means, late)
         row = _interval("Ki_patlak", line, late.sum(), known=estimate.draws is not None)
-        if organs[index] == "myocardium" and estimate.recovery is not None:
+        if index == evidence.organs.get("myocardium") and estimate.recovery is not None:
             row |= _corrected(curve, estimate.recovery, means, late)
         k1, k2, k3, _, _ = parameters
         row |= dict(zip(NAMES, parameters, strict=True), Ki=k1 * k3 / (k2 + k3) if k2 + k3 else k1)
@@ -95,9 +106,16 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
         bounded = [name for name, value, top in zip(NAMES, parameters, UPPER, strict=True) if value >= top]
         points = means.area[0, late] / means.plasma[0, late], curve[late] / means.plasma[0, late]
         misfit = np.average((model - curve) ** 2, weights=curves.frames.duration) ** 0.5
-        status = region_status(
-            row, points, bounded, converged and misfit <= 0.15 * np.abs(curve).max(), bool(estimate.warnings)
-        )
+        doubts = {
+            "check the input": bool(estimate.warnings),
+            "not corrected": organs[index] == "myocardium"
+            and settings.species != "human"
+            and "Ki_corrected" not in row,
+            "holds urine": organs[index] in ("kidney", "bladder"),
+            "poor two-tissue fit": not converged or misfit > 0.15 * np.abs(curve).max(),
+            f"{', '.join(bounded)} at its bound": bool(bounded),
+        }
+        status = region_status(row, points, doubts)
         rows[index] |= row | {"status": status}
         lines[region], fitted[region] = (float(line.Ki[0]), float(line.intercept[0])), model
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from petif_jax.errors import InputError
-from petif_jax.frames import Frames
+from petif_jax.frames import Frames, parse_frames
 from petif_jax.io import read_blood, read_scan
 from petif_jax.quantify import quantify
 from petif_jax.scan import Acquisition
+from petif_jax.simulate.curves import simulate_curves
 from petif_jax.simulate.truth import true_blood, true_ki
 
 
@@ -89,6 +90,7 @@ BAD_BLOOD = {
     "another clock": lambda b: replace(b, start=b.start + 300, end=b.end + 300),
     "check the unit of its times": lambda b: replace(b, start=b.start / 60, end=b.end / 60),
     "check both units": lambda b: replace(b, whole_blood=1000 * b.whole_blood),
+    "misses the bolus": lambda b: part(b, np.isin(b.time, [0, 50, 300, 600, 1200, 1800, 2700])),
     "too few": lambda b: part(b, slice(-2, None)),
     "no bolus": lambda b: replace(b, whole_blood=np.ones_like(b.time)),
 }
@@ -130,7 +132,7 @@ def test_status_says_what_not_to_trust(mice):
     )
     status = by_region(measured(scan, blood))["status"]
     assert status["LV"] == "blood pool" and "curved Patlak plot" in status["Leaky"]
-    assert "Ki not above zero" in status["Empty"] and "K1 at its bound" in status["Hot"].replace(", vB", "")
+    assert status["Empty"] == "no activity" and "K1 at its bound" in status["Hot"].replace(", vB", "")
     for method in ("idif", "mcif-paper"):
         rows = by_region(quantify(case.scan, species="mouse", method=method)).drop("LV")
         assert rows["status"].str.contains("check the input").all() and rows["Ki_patlak_low"].isna().all()
@@ -147,3 +149,72 @@ def test_synonyms_and_named_regions_give_the_same_result(mice):
         assert (
             quantify(renamed, species="mouse", organs=organs).kinetics.drop(columns="region").equals(expected)
         )
+
+
+def wall(result):
+    return by_region(result).loc["Myocardium"]
+
+
+def test_lost_blood_samples_are_left_out_and_a_lone_blank_does_not_start_the_curve(mice):
+    scan, blood = mice[0].scan, true_blood(mice[0].physiology)
+    expected = wall(measured(scan, blood))["Ki_patlak"]
+    lost = measured(scan, replace(blood, whole_blood=blood.whole_blood * (np.abs(blood.time - 1800) > 150)))
+    assert wall(lost)["Ki_patlak"] == pytest.approx(expected, rel=0.01) and "left out" in lost.warnings[0]
+    late_start = measured(
+        scan,
+        part(
+            blood,
+            (blood.time == 0) | (blood.whole_blood > 0.12 * blood.whole_blood.max()) | (blood.time > 100),
+        ),
+    )
+    assert wall(late_start)["Ki_patlak"] == pytest.approx(expected, rel=0.01) and not late_start.warnings
+
+
+def test_blood_and_samples_that_contradict_the_scan_are_noticed(mice):
+    scan, blood = mice[0].scan, true_blood(mice[0].physiology)
+    assert "disagree" in measured(scan, replace(blood, whole_blood=2 * blood.whole_blood)).warnings[0]
+    sample = part(replace(blood, whole_blood=0.25 * blood.whole_blood), blood.time == 2500)
+    assert any("disagree" in warning for warning in quantify(scan, species="mouse", samples=sample).warnings)
+
+
+def test_measured_plasma_gives_one_corrected_ki_whatever_the_ratio(mice):
+    blood = true_blood(mice[0].physiology)
+    plasma = np.interp(blood.time, np.arange(0.25, 2730, 0.5), mice[0].physiology.curves["plasma"])
+    blood = replace(blood, whole_blood=None, plasma=plasma)
+    first, second = (wall(measured(mice[0].scan, blood, plasma_ratio=ratio)) for ratio in ("species", "none"))
+    assert first["Ki_corrected"] == pytest.approx(second["Ki_corrected"], rel=0.01)
+
+
+def test_only_the_fitted_wall_is_corrected(mice):
+    scan = mice[0].scan
+    scan = replace(
+        scan,
+        regions=(*scan.regions, "Myo 2", "Bladder"),
+        values=np.vstack([scan.values, scan.values[[1, 1]] / 2]),
+    )
+    rows = by_region(quantify(scan, species="mouse", organs={"myocardium": "Myocardium"}))
+    assert rows["Ki_corrected"].dropna().index.tolist() == ["Myocardium"]
+    assert "not corrected" in rows.loc["Myo 2", "status"] and "holds urine" in rows.loc["Bladder", "status"]
+
+
+def test_t_star_must_follow_the_bolus(mice):
+    scan = mice[0].scan
+    frames = Frames(np.append(0, scan.frames.start[1:] + 500), scan.frames.end + 500)
+    with pytest.raises(InputError, match="too close to t"):
+        quantify(replace(scan, frames=frames), species="mouse")
+
+
+def test_a_dose_that_seeps_in_is_noticed_and_long_frames_keep_a_sane_band(mice):
+    rng, frames = np.random.default_rng(507), parse_frames("60x10,10x300")
+    scan = simulate_curves(rng, mice[0].animal, frames=parse_frames("360x10")).scan
+    seeping = np.array([np.convolve(curve, np.exp(-np.arange(360) / 30) / 30)[:360] for curve in scan.values])
+    values = np.hstack([seeping[:, :60], seeping[:, 60:].reshape(4, 10, 30).mean(-1)])
+    try:
+        said = " ".join(quantify(replace(scan, frames=frames, values=values), species="mouse").warnings)
+    except InputError as error:
+        said = str(error)
+    assert "no bolus" in said or "blunt" in said
+    for animal in (case.animal for case in mice[:6]):
+        scan = simulate_curves(rng, animal, frames=parse_frames("10x60,10x300")).scan
+        curve = quantify(scan, species="mouse").input_function
+        assert curve["whole_blood_high"].max() < 2 * curve["whole_blood"].max()

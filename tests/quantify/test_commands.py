@@ -110,8 +110,31 @@ def test_a_stopped_study_resumes_and_never_mixes_settings(study, tmp_path, monke
     pd.testing.assert_frame_equal(
         table(tmp_path / "stopped/kinetics.tsv"), table(tmp_path / "whole/kinetics.tsv")
     )
-    assert run("changed", "--t_star=900") == 1
-    assert table(tmp_path / "changed/kinetics.tsv")["status"].str.contains("--overwrite").sum() == 2
+    assert run("changed", "--t_star=900") == 1 and not (tmp_path / "changed/mouse-003").exists()
+    assert run("changed") == 0
+
+
+def test_a_mended_study_is_completed_and_overwriting_loses_nothing(study, tmp_path):
+    out, scan = tmp_path / "out", study / "mouse-002_tacs.tsv"
+    command = ("quantify", f"--study={study}", f"--out={out}", "--noreport")
+    listing = study / "study.csv"
+    listing.write_text(listing.read_text().replace("diet", "status").replace("mouse-003_tacs.tsv", ""))
+    scan.rename(study / "away")
+    assert petif(*command, "--species=mouse") == 1
+    (study / "away").rename(scan)
+    assert petif(*command, "--species=mouse") == 1
+    rows = table(out / "kinetics.tsv")
+    assert rows.groupby("scan")["Ki_patlak"].count().tolist() == [3, 3, 0] and set(rows["study_status"]) == {
+        "fed",
+        "fasted",
+    }
+
+    (out / "report.html").write_text("mine")
+    assert petif(*command, "--species=rat", "--overwrite") == 1 and table(out / "kinetics.tsv").equals(rows)
+    scan.unlink()
+    assert petif(*command, "--species=mouse", "--overwrite") == 1
+    assert (out / "report.html").read_text() == "mine" and not (out / "mouse-002").exists()
+    assert (out / "previous-1-mouse-002/kinetics.tsv").is_file()
 
 
 def test_an_image_to_maps_and_a_report(tmp_path):
