@@ -14,6 +14,7 @@ from absl import app, flags, logging
 from experiments.papers.page import Section, write_page
 from petif_jax.errors import InputError
 from petif_jax.io import new_directory, read_study
+from petif_jax.io.output import MANIFEST
 from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.report.page import STYLE
 from petif_jax.species import SPECIES
@@ -69,7 +70,9 @@ def reproduce(paper: Paper, request: Request) -> list[Section]:
     about = {"experiment": paper.name, "size": request.size, "species": request.species, "study": study}
     record, stored = json.dumps(about | dict(request.settings), indent=1).encode(), request.workdir / _RECORD
     if not (stored.is_file() and stored.read_bytes() == record):
-        with new_directory(request.workdir, overwrite=request.overwrite, kind="paper") as folder:
+        # A request that was refused before any training has left nothing to protect.
+        unused = {file.name for file in request.workdir.glob("*")} == {_RECORD, MANIFEST}
+        with new_directory(request.workdir, overwrite=request.overwrite or unused, kind="paper") as folder:
             (folder / _RECORD).write_bytes(record)
     caveat = f"{source} ({request.species}), not the paper's. The size is {request.size}."
     print(caveat, SIZES[request.size], flush=True)

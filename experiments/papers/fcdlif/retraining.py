@@ -64,8 +64,9 @@ def retraining_section(start: training.TrainedModel, mice: Mice, request: Reques
             axes.set_title(f"{tracer}: retrained on {len(few.items)} scans, tested on {len(rest.items)}")
     text = (
         "The first fold's FC-DLIF is retrained on the first few animals of each tracer, one of which "
-        "chooses the epoch, and tested on the others. This is what petif train --init=CHECKPOINT "
-        "--freeze=spatial does. Their mean is the mean blood curve of the retraining scans, with no network."
+        "chooses the epoch, and tested on the others. This is the same as petif train --init=CHECKPOINT "
+        "--freeze=spatial with these settings. Their mean is the mean blood curve of the retraining scans, "
+        "with no network."
     )
     table = pd.concat(tables).rename_axis("model").reset_index()
     return Section(_TITLE, text, claims, {"retraining": table}, {"retraining": figure})
