@@ -9,6 +9,7 @@ from petif_jax.errors import InputError
 from petif_jax.frames import Frames
 
 F18_HALF_LIFE = 6586.2  # seconds
+SIMULATED = "This scan is simulated."  # one of its `notes`
 
 
 @dataclass(frozen=True)

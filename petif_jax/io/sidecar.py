@@ -15,9 +15,10 @@ from petif_jax.io.numerals import is_missing, parse_number
 from petif_jax.io.options import parse_dose, parse_switch, parse_weight
 from petif_jax.io.tracers import half_life_of
 from petif_jax.io.units import UNKNOWN_UNIT
-from petif_jax.scan import Acquisition, Scan
+from petif_jax.scan import SIMULATED, Acquisition, Scan
 
 Fields = dict[str, Any]
+_SIMULATOR = "petif-jax simulator"
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -63,7 +64,7 @@ def scan_start(fields: Fields) -> float:
 
 
 def header_from(fields: Fields, sidecars: tuple[Path, ...] = ()) -> Header:
-    origin, notes = scan_start(fields), []
+    origin, notes = scan_start(fields), [SIMULATED] if fields.get("Manufacturer") == _SIMULATOR else []
     start, duration = _numbers(fields, "FrameTimesStart"), _numbers(fields, "FrameDuration")
     if start is None and duration is not None and duration.size == 1:
         start = np.array([origin])
@@ -114,6 +115,7 @@ def fields_of(scan: Scan) -> Fields:
     """The sidecar that gives `scan` back."""
     acquisition = scan.acquisition
     fields = {
+        "Manufacturer": _SIMULATOR if SIMULATED in scan.notes else None,
         "Units": "g/mL" if scan.unit == "SUV" else scan.unit,
         "TracerName": acquisition.tracer,
         "TracerRadionuclide": "F18" if acquisition.tracer == "FDG" else None,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from petif_jax.frames import Frames
-from petif_jax.scan import F18_HALF_LIFE, Acquisition, Curves
+from petif_jax.scan import F18_HALF_LIFE, SIMULATED, Acquisition, Curves
 from petif_jax.simulate.animals import Animal
 from petif_jax.simulate.physiology import Physiology, draw_physiology
 
@@ -52,7 +52,13 @@ def simulate_curves(
     )  # reconstruction and motion, which counts do not average out
     acquisition = Acquisition(tracer=tracer, decay_corrected=True, dose=animal.dose, weight=animal.weight)
     scan = Curves(
-        frames=frames, unit="SUV", to_suv=1.0, acquisition=acquisition, regions=REGIONS, values=noisy
+        frames=frames,
+        unit="SUV",
+        to_suv=1.0,
+        acquisition=acquisition,
+        notes=(SIMULATED,),
+        regions=REGIONS,
+        values=noisy,
     )
     mixing = {"r_b": pool["blood"], "S_mb": pool["wall"], "r_m": wall["wall"], "S_bm": wall["blood"]}
     return SimulatedCurves(animal, scan, physiology, mixing)

@@ -57,6 +57,7 @@ def test_one_scan_to_a_report_that_keeps_names_as_text(study, tmp_path, capsys):
     )
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page and page.count("data:image/png") == 3
+    assert "This scan is simulated." in page
     assert "\n=1+" not in (out / "kinetics.tsv").read_text(encoding="utf-8")
     assert len(list((out / "figures").iterdir())) == 6
     assert len(json.loads((out / "provenance.json").read_text())["inputs"][0]["sha256"]) == 64
