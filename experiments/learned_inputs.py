@@ -21,6 +21,7 @@ SIMULATED: dict[str, Callable[[Places], pd.DataFrame]] = {
     "images": partial(networks.compare, study="images"),
     "tuning": networks.fine_tuning,
     "check": networks.check,
+    "check_images": networks.check_images,
     "methods_mouse": partial(methods.simulated, species="mouse"),
     "methods_rat": partial(methods.simulated, species="rat"),
 }

@@ -27,7 +27,7 @@ SETTINGS: dict[str, dict[str, dict[str, Any]]] = {
     "images": {
         "population": {"folds": 3},
         "fcdlif": {"folds": 3, "runs": 1, "epochs": 80, "grid": (16, 8, 8), "learning_rate": 1e-3},
-        "volumenet": {"folds": 3, "runs": 1},
+        "volumenet": {"folds": 3},
     },
 }
 SPECIES = {"rats": "rat", "people": "human", "images": "mouse"}

@@ -10,6 +10,7 @@ from experiments.learned.common import QUIET, SETTINGS, Places, encode_for, judg
 from petif_jax import training
 from petif_jax.metrics import ki_error
 from petif_jax.pretrained import SPECIES_OF
+from petif_jax.scan import Curves
 from petif_jax.simulate.physiology import TRACERS
 from petif_jax.training.pretraining import varied_examples
 
@@ -81,27 +82,31 @@ def check(places: Places) -> pd.DataFrame:
                 rows.setdefault(label, {})[kind] = judged["refused"].mean()
                 if kind in ("FDG", "other frames"):
                     rows[label] |= {f"{kind}, {n}": judged[n].mean() for n in ("covered", "MSE")}
+    return pd.DataFrame(rows)
+
+
+def check_images(places: Places) -> pd.DataFrame:
     scores(places, "images", "volumenet")
-    model = training.restore(places.workdir / "images/volumenet/fold_0")
-    rows["volumenet, 46 mice"] = {}
+    model, rows = training.restore(places.workdir / "images/volumenet/fold_0"), {}
     for tracer in TRACERS:
-        images = training.simulated_examples(
-            "mouse", 40, seed=_SEED, images=True, tracer=tracer, shape=(64, 32, 32)
+        mice = training.simulated_examples(
+            "mouse", 40, seed=_SEED, images=True, tracer=tracer, shape=(48, 24, 24)
         )
-        rows["volumenet, 46 mice"][tracer] = judge(model, encode_for(model, images))["refused"].mean()
+        rows[tracer] = judge(model, encode_for(model, mice)).mean()
     return pd.DataFrame(rows)
 
 
 def _kinds(species: str) -> Iterator[tuple[str, list[training.Example]]]:
-    by_tracer = {
-        tracer: list(training.simulated_examples(species, 100, seed=_SEED, tracer=tracer))
-        for tracer in TRACERS
-    }
-    yield from by_tracer.items()
+    # An animal's frames err together, so coverage needs many animals.
+    usual = list(training.simulated_examples(species, 400, seed=_SEED))
+    yield "FDG", usual
+    for tracer in TRACERS[1:]:
+        yield tracer, list(training.simulated_examples(species, 100, seed=_SEED, tracer=tracer))
     yield "other frames", list(varied_examples(species, 100, seed=_SEED))
     for factor in (2, 4):
-        scans = [replace(one.scan, values=factor * one.scan.values) for one in by_tracer["FDG"]]
-        yield (
-            f"SUV x {factor}",
-            [one._replace(scan=scan) for one, scan in zip(by_tracer["FDG"], scans, strict=True)],
-        )
+        yield f"SUV x {factor}", [_scaled(example, factor) for example in usual[:100]]
+
+
+def _scaled(example: training.Example, factor: float) -> training.Example:
+    assert isinstance(example.scan, Curves)
+    return example._replace(scan=replace(example.scan, values=factor * example.scan.values))

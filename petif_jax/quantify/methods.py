@@ -96,10 +96,7 @@ def _checkpoint(evidence: Evidence) -> Estimate:
     predicted = model.predict(scan, species=settings.species, insist=settings.insist)
     estimate = _from_frames(evidence, predicted.whole_blood, predicted.draws)
     estimate = _with_recovery(evidence, replace(estimate, notes=predicted.notes, warnings=predicted.warnings))
-    if estimate.recovery is None or estimate.draws is None:
-        return estimate
-    rows = np.append(0, np.resize(np.arange(1, len(estimate.recovery)), len(estimate.draws)))
-    return replace(estimate, recovery=estimate.recovery[rows])
+    return _recovery_by_draw(estimate)
 
 
 METHODS: dict[str, Callable[[Evidence], Estimate]] = {
@@ -169,6 +166,21 @@ def _with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
     odd = "unusual" in fit.findings or abs(fit.posterior.at_mode.surprise["pool_total"]) > 3
     return replace(
         estimate, recovery=_recovery(fit), warnings=(*estimate.warnings, *[disagreement] * bool(odd))
+    )
+
+
+def _recovery_by_draw(estimate: Estimate) -> Estimate:
+    """Gives each of the input's draws a recovery. With a higher bolus, less of the wall's signal is blood."""
+    if estimate.recovery is None or estimate.draws is None:
+        return estimate
+    time, blood = np.asarray(estimate.input.time), np.asarray(estimate.input.whole_blood)
+    bolus = np.gradient(time) * (time < time[blood.argmax()] + 60)
+    rows = estimate.recovery[
+        np.append(0, np.resize(np.arange(1, len(estimate.recovery)), len(estimate.draws)))
+    ]
+    spill_in = rows[:, 1] / np.append(1, estimate.draws @ bolus / (blood @ bolus))
+    return replace(
+        estimate, recovery=np.stack([np.maximum(rows.sum(1) - spill_in, rows[:, 0] / 4), spill_in], -1)
     )
 
 

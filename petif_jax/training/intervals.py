@@ -15,6 +15,7 @@ from petif_jax.mcif.bolus import find_onset
 
 DRAWS = 400
 _ELAPSED = np.sinh(np.linspace(np.arcsinh(-3), np.arcsinh(1000), 128)) * 10  # seconds from arrival
+_OPTIMISM = 3  # the held-out animals also chose the epoch, and a few of them rarely include a bad case
 _LARGEST_ERROR = 3.0  # of a logarithm
 
 
@@ -53,7 +54,7 @@ def draw(runs: np.ndarray, frames: Frames, stored: Mapping[str, np.ndarray]) -> 
     sums *= np.sqrt(np.mean(errors**2, 0) / (np.mean(sums**2, 0) + 1e-30))
     animals = stored["animals"][0]
     sums *= np.sqrt(animals / chdtri(animals, (np.arange(half) + 0.5) / half))[:, None]
-    sums *= _widening(_disagreement(runs, frames), stored["spreads"])
+    sums *= np.sqrt(1 + _OPTIMISM / animals) * _widening(_disagreement(runs, frames), stored["spreads"])
     change = level * np.expm1(np.clip(np.vstack([sums, -sums]), -_LARGEST_ERROR, _LARGEST_ERROR))
     mean = np.maximum(runs.mean(0), 0)
     # Patlak divides by the tail, whereas the frames before the bolus may be empty.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from petif_jax.frames import Frames
+from petif_jax.imaging.crop import Grid
 from petif_jax.mcif.bolus import find_onset
 from petif_jax.organs import organ_of
 from petif_jax.scan import Curves, Scan
@@ -14,13 +15,6 @@ from petif_jax.training.model import Encoded
 PHASES = np.array([-10, 60, 180, 480, 1000, 1700, 2600.0])  # seconds from the tracer's arrival
 _LEAST_COVERED = 0.7  # of a phase
 _MOST_REGIONS = 12
-# Groups of voxels: the phase in which they are ranked, and the range of ranks.
-_VOXELS = {
-    "blood-rich voxels": (0, 0.995, 1.0),
-    "well-perfused organs": (1, 0.93, 0.995),
-    "hottest voxels": (3, 0.99, 1.0),
-    "rest of the body": (1, 0.5, 0.85),
-}
 
 
 class Witnesses(NamedTuple):
@@ -39,7 +33,7 @@ def witnesses_of(scan: Scan, encoded: Encoded, domain: Domain) -> Witnesses:
     """The model's regions and any other known organs or, in an image, groups of voxels by their activity."""
     factor = unit_factor(scan, domain.unit)
     if domain.grid:
-        curves = _voxel_groups(encoded.values.reshape(len(encoded.values), -1), scan.frames)
+        curves = _voxel_groups(encoded.values, scan.frames, domain.grid)
     else:
         found = _regions(scan, domain) if isinstance(scan, Curves) else {}
         curves = {name: curve * (factor or 1) for name, curve in found.items()}
@@ -59,14 +53,28 @@ def _regions(scan: Curves, domain: Domain) -> dict[str, np.ndarray]:
     return {name: found[name] for name in names[:_MOST_REGIONS]}
 
 
-def _voxel_groups(voxels: np.ndarray, frames: Frames) -> dict[str, np.ndarray]:
+def _voxel_groups(images: np.ndarray, frames: Frames, grid: Grid) -> dict[str, np.ndarray]:
+    """Rough organs, by each voxel's rank in activity. They need only be picked alike in every scan."""
+    voxels = images.reshape(len(images), -1)
     weights, _ = _phase_weights(frames, find_onset(frames, voxels.mean(1))[0])
-    curves = {}
-    for name, (phase, *ranks) in _VOXELS.items():
-        activity = weights[phase].astype(np.float32) @ voxels
-        low, high = np.quantile(activity, ranks)
-        curves[name] = voxels[:, (activity >= low) & (activity <= high)].mean(1, dtype=float)
-    return curves
+    first, second, _, late = np.maximum(weights[:4].astype(np.float32) @ voxels, 1e-6)
+    every = np.arange(len(first))
+
+    def ranked(score: np.ndarray, low: float, high: float = 1.0, among: np.ndarray = every) -> np.ndarray:
+        order = among[np.argsort(score[among], kind="stable")]
+        return order[int(low * len(order)) : int(np.ceil(high * len(order)))]
+
+    places = np.indices(grid.shape).reshape(3, -1).T * grid.voxel_size
+    from_heart = np.linalg.norm(places - np.median(places[ranked(first - second, 0.995)], 0), axis=1)
+    filling_late = ranked(first / second, 0, 0.5, ranked(second, 0.9))
+    groups = {
+        "blood-rich voxels": ranked(first, 0.995),
+        "voxels of the heart": ranked(late, 0.8, among=ranked(from_heart, 0, 0.016)),
+        "liver-like voxels": ranked(late / second, 0, 0.4, filling_late),
+        "lung-like voxels": ranked(first / second, 0.9, among=ranked(second, 0.5)),
+        "rest of the body": ranked(second, 0.5, 0.85),
+    }
+    return {name: voxels[:, group].mean(1, dtype=float) for name, group in groups.items()}
 
 
 def _phase_weights(frames: Frames, onset: float) -> tuple[np.ndarray, np.ndarray]:

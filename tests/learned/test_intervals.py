@@ -19,13 +19,13 @@ def animal(rng, name="new"):
 
 
 @pytest.mark.parametrize("animals", [2, 5, 40])
-def test_the_interval_of_an_area_holds_95_per_cent_however_few_the_animals(animals):
+def test_the_interval_of_an_area_holds_at_least_95_per_cent_however_few_the_animals(animals):
     rng, covered = np.random.default_rng(animals), []
     for _ in range(150):
         stored = intervals.calibrate([animal(rng, str(index)) for index in range(animals)])
         low, high = np.percentile(intervals.draw(CURVE[None], FRAMES, stored) @ FRAMES.duration, [2.5, 97.5])
         covered += [low <= animal(rng).blood @ FRAMES.duration <= high for _ in range(20)]
-    assert 0.92 < np.mean(covered) < 0.98
+    assert 0.94 < np.mean(covered) < 0.99
 
 
 def test_one_animal_gives_no_interval():
