@@ -175,13 +175,10 @@ def _recovery_by_draw(estimate: Estimate) -> Estimate:
         return estimate
     time, blood = np.asarray(estimate.input.time), np.asarray(estimate.input.whole_blood)
     bolus = np.gradient(time) * (time < time[blood.argmax()] + 60)
-    rows = estimate.recovery[
-        np.append(0, np.resize(np.arange(1, len(estimate.recovery)), len(estimate.draws)))
-    ]
-    spill_in = rows[:, 1] / np.append(1, estimate.draws @ bolus / (blood @ bolus))
-    return replace(
-        estimate, recovery=np.stack([np.maximum(rows.sum(1) - spill_in, rows[:, 0] / 4), spill_in], -1)
-    )
+    picks = np.resize(np.arange(1, len(estimate.recovery)), len(estimate.draws))
+    r_m, s_bm = estimate.recovery[np.append(0, picks)].T
+    spill_in = s_bm / np.append(1, estimate.draws @ bolus / (blood @ bolus))
+    return replace(estimate, recovery=np.stack([np.maximum(r_m + s_bm - spill_in, r_m / 4), spill_in], -1))
 
 
 def _from_frames(evidence: Evidence, whole_blood: np.ndarray, draws: np.ndarray | None = None) -> Estimate:
