@@ -20,7 +20,7 @@ from petif_jax.kinetics.sampled import Responses, product, series_weights
 
 RATE_RANGE = (0.01, 8.0)  # k2 + k3, per minute; a faster tissue could not be told from blood
 MOST_BLOOD = 0.95  # a voxel of pure blood has no tissue whose K1 could be told
-_LOG_RATES = np.linspace(*np.log(RATE_RANGE), 32)
+_LOG_RATES = np.log(np.geomspace(*RATE_RANGE, 32))
 _CHUNK = 2048
 
 
