@@ -84,8 +84,9 @@ def _timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def _fastest(call: Callable[[], Any], seconds: float) -> tuple[float, Any]:
-    """At least two calls, since a peer's first may compile too."""
+    """Of at least three calls, since the first two may compile and claim memory."""
     deadline, (best, result) = time.perf_counter() + seconds, _timed(call)
+    best = min(best, _timed(call)[0])
     while True:
         best = min(best, _timed(call)[0])
         if time.perf_counter() > deadline:

@@ -35,6 +35,8 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, i
             found.append((heart, blob))
             rivals = [other for other in blobs if other.strength > _RIVAL * blob.strength]
             blobs = [other for other in rivals if _apart(other.centre, heart, view)]
+            # A kidney can pass for a heart, but unlike a cavity it stays as far above its surroundings.
+            found = [pair for pair in found if _empties(pair[0])] or found
             # Animals that share a bed are of a size, so a much narrower pool is a vessel.
             widest = max(other.radius for other, _ in found)
             found = [pair for pair in found if pair[0].radius > 0.7 * widest]
@@ -99,6 +101,10 @@ def _is_heart(image: Image, heart: Heart, size: float, fall: float) -> bool:
     sized = narrowest < radius < _RADIUS[1] and np.exp(shape.log_length) < 4.5
     located = np.sqrt(np.trace(heart.covariance[:3, :3])) < 0.2
     return bool(hollow and sized and located)
+
+
+def _empties(heart: Heart) -> bool:
+    return bool(heart.activity[0, MIXED] < 0.9 * heart.activity[0, PEAK])
 
 
 def voxel_text(image: Image) -> str:

@@ -36,7 +36,7 @@ def in_chunks(function: Callable[..., Any], *batched: Any, size: int) -> Any:
         rows = np.minimum(np.arange(first, first + size), count - 1)
         return jax.device_get(function(*jax.tree.map(lambda array: array[rows], batched)))
 
-    results = list(in_threads(run, range(0, count, size)))
+    results = [run(0)] if count <= size else list(in_threads(run, range(0, count, size)))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 

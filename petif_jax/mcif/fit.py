@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import jax
 import jax.numpy as jnp
@@ -69,11 +70,7 @@ class Mcif:
 
     def draws(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Joint posterior draws, the same every time: whole blood at `input.time`, and the coefficients."""
-        half = np.random.default_rng(0).standard_normal((DRAWS // 2, len(self.posterior.point)))
-        half = np.linalg.solve(
-            np.linalg.cholesky(half.T @ half / len(half)), half.T
-        ).T  # exactly unit variance
-        normals = _CALIBRATION * np.concatenate([half, -half])
+        normals = _normals(len(self.posterior.point))
         time, mode, _ = self.input
         moves = normals @ self.posterior.blood_spread / self.scale
         # The tail is uncertain by a factor. The bolus is uncertain in its timing, which must keep its area.
@@ -150,6 +147,14 @@ def fit_mcif(
                 )
         findings |= diagnose(problem, posterior, [curves.regions[row] for row in rows.values()])
     return Mcif(curves, rows, beliefs, findings, problem, posterior, float(scale))
+
+
+@cache
+def _normals(size: int) -> np.ndarray:
+    """Fixed draws whose mean and covariance are exact, so that few are enough."""
+    half = np.random.default_rng(0).standard_normal((DRAWS // 2, size))
+    half = np.linalg.solve(np.linalg.cholesky(half.T @ half / len(half)), half.T).T
+    return (_CALIBRATION * np.concatenate([half, -half])).astype(np.float32)
 
 
 def _settle(problem: Problem, priors: Priors) -> tuple[Problem, Posterior]:

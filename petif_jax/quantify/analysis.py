@@ -158,7 +158,10 @@ def _compared(result: Result) -> Result:
     try:
         reference = measured_input(result.evidence)
         notes = (*result.assumptions, *reference.notes, *reference.warnings)
-        return replace(result, reference=fit_kinetics(result.evidence, reference), assumptions=notes)
+        fits = fit_kinetics(
+            result.evidence, replace(reference, delays=np.zeros(1))
+        )  # only Patlak is compared
+        return replace(result, reference=fits, assumptions=notes)
     except InputError as error:
         return replace(
             result, warnings=(*result.warnings, f"The measured blood could not be compared: {error}.")
