@@ -22,6 +22,11 @@ class Acquisition:
     dose: float | None = None  # MBq
     weight: float | None = None  # g
 
+    @property
+    def is_fdg(self) -> bool:
+        """A tracer that nobody states is taken as FDG."""
+        return self.tracer in (None, "FDG")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scan:
@@ -76,10 +81,15 @@ class Blood:
     def time(self) -> np.ndarray:
         return (self.start + self.end) / 2
 
+    @property
+    def values(self) -> np.ndarray:
+        """Whole blood, or plasma where only that was measured."""
+        return np.asarray(self.plasma if self.whole_blood is None else self.whole_blood)
+
 
 def require_fdg(scan: Scan) -> None:
     """Refuses a scan that is declared to be of another tracer."""
-    if scan.acquisition.tracer not in (None, "FDG"):
+    if not scan.acquisition.is_fdg:
         raise InputError(
             f"the tracer is {scan.acquisition.tracer}, and the fitted models are for FDG; "
             "use --method=measured or a model trained on that tracer"

@@ -92,9 +92,7 @@ def _is_heart(image: Image, heart: Heart, size: float, fall: float) -> bool:
     # In a solid organ, core and rim rise and fall together, and more slowly than blood.
     in_bolus = max(wall[PEAK] / cavity[PEAK], 0.1)
     takes_up = np.any(wall[MIXED:] > np.maximum(1.6 * in_bolus * cavity[MIXED:], 0))
-    blood_like = fall > (
-        0.45 if image.acquisition.tracer in (None, "FDG") else 0.25
-    )  # others may skip the wall
+    blood_like = fall > (0.45 if image.acquisition.is_fdg else 0.25)  # others may skip the wall
     hollow = (takes_up or blood_like) and np.exp(shape.log_wall) > 0.3
     # A vein is long and narrow, and no wall stands out around it.
     narrowest = _RADIUS[0] if wall[MIXED:].max() > 1.2 else _WIDEST_VEIN

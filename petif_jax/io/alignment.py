@@ -69,7 +69,7 @@ def _check_span(blood: Blood, scan: Scan, has_time_unit: bool) -> None:
 
 def _check_arrival(blood: Blood, scan: Scan) -> None:
     """The tracer reaches blood and tissue at about the same time, if both are on one clock."""
-    curve = blood.plasma if blood.whole_blood is None else blood.whole_blood
+    curve = blood.values
     if curve is None or curve.size < 5:
         return
     if isinstance(scan, Curves):

@@ -121,11 +121,7 @@ def _acquisition(
         if getattr(stated, name) not in (None, value)
     ]
     acquisition = replace(stated, **chosen)
-    if (
-        half_life
-        and not np.isclose(half_life, F18_HALF_LIFE, rtol=0.02)
-        and acquisition.tracer in (None, "FDG")
-    ):
+    if half_life and not np.isclose(half_life, F18_HALF_LIFE, rtol=0.02) and acquisition.is_fdg:
         isotope = next(
             (name for name, known in HALF_LIVES.items() if np.isclose(half_life, known, 0.02)), None
         )

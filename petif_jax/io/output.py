@@ -48,7 +48,7 @@ def new_directory(path: str | os.PathLike[str], *, overwrite: bool = False, kind
             staging.mkdir(parents=True)
             yield staging
             check_target(target, overwrite=overwrite)  # another run may have finished first
-            new = {file.relative_to(staging).as_posix(): [kind, _hash(file)] for file in _files(staging)}
+            new = {file.relative_to(staging).as_posix(): [kind, file_hash(file)] for file in _files(staging)}
             earlier = _manifest(target)
             stale = {name: own for name, own in earlier.items() if name in new or (kind and own[0] == kind)}
             staying = {name: own for name, own in earlier.items() if name not in stale}
@@ -123,7 +123,7 @@ def _unchanged(target: Path, published: dict[str, list[str]]) -> list[Path]:
         if (file := root / name).is_file()
         and root in file.parents
         and file.resolve() == file  # no link or `..` on the way
-        and _hash(file) == digest
+        and file_hash(file) == digest
     ]
     return [*files, target / MANIFEST] if (target / MANIFEST).is_file() else files
 
@@ -153,7 +153,7 @@ def _files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
-def _hash(path: Path) -> str:
+def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -17,7 +17,7 @@ _PURE_NOISE = 5.0  # a count level at which a 5 s frame's SD equals the curve's 
 
 def check_samples(samples: Blood, frames: Frames, lv: np.ndarray) -> None:
     """Refuses samples that no recovery or spill-over could reconcile with the LV curve."""
-    values = np.asarray(samples.plasma if samples.whole_blood is None else samples.whole_blood)
+    values = samples.values
     seen = np.interp(samples.time, frames.middle, lv)
     usable = (values > 0) & (seen > 0.05 * lv.max())
     if usable.any() and not 0.005 < (ratio := np.median(values[usable] / seen[usable])) < 6:

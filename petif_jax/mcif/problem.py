@@ -87,8 +87,7 @@ def _samples(blood: Blood | None, knots: np.ndarray, bolus: Bolus, scale: float)
     weights = np.zeros((2, _SAMPLE_ROWS, KNOTS))
     values, error = np.zeros(_SAMPLE_ROWS), np.full(_SAMPLE_ROWS, np.inf)
     if blood is not None:
-        kind, measured = (1, blood.plasma) if blood.whole_blood is None else (0, blood.whole_blood)
-        measured = scale * np.asarray(measured)
+        kind, measured = int(blood.whole_blood is None), scale * blood.values
         # A sample may be drawn just after the scan, where the curve is extended along its last slope.
         beyond = np.maximum(blood.time - knots[-1], 0) / (knots[-1] - knots[-2])
         if blood.time.max() > 1.1 * knots[-1]:

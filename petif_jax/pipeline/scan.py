@@ -1,6 +1,5 @@
 """Quantifies one scan from its files, and writes its folder of results."""
 
-import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -64,7 +63,7 @@ def read_job(paths: Sequence[Path], options: Mapping[str, str], settings: Settin
         "acquisition": asdict(scan.acquisition),
         "frame_start": scan.frames.start.tolist(),
         "frame_end": scan.frames.end.tolist(),
-        "inputs": [{"name": path.name, "sha256": _sha256(path)} for path in sources],
+        "inputs": [{"name": path.name, "sha256": io.output.file_hash(path)} for path in sources],
     }
     return Job(scan, extras, settings, json.loads(json.dumps(request, default=float)))
 
@@ -111,8 +110,3 @@ def is_done(job: Job, out: Path, *, report: bool) -> bool:
     return (out / "kinetics.tsv").is_file() and all(
         stored.get(key) == value for key, value in job.request.items()
     )
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -82,7 +82,7 @@ def quantify(
                 raise InputError(f"the blood is in {measured.unit} and the scan in {scan.unit}")
         curves, regions = _regions(scan, labels, chosen)
         mixing = regions.mixing if regions else None
-        is_fdg = scan.acquisition.tracer in (None, "FDG")
+        is_fdg = scan.acquisition.is_fdg
         evidence = Evidence(
             scan,
             curves,

@@ -28,6 +28,7 @@ def estimate_input(evidence: Evidence) -> Estimate:
 
 def _mcif(evidence: Evidence) -> Estimate:
     fit = _fit(evidence, evidence.samples)
+    draws, mixing = fit.draws()
     notes = [f"The input was fitted to {', '.join(fit.fitted)}."]
     if evidence.samples is not None:
         notes += [
@@ -41,8 +42,8 @@ def _mcif(evidence: Evidence) -> Estimate:
     return Estimate(
         # The fit itself always uses the species' ratio: the animal has one, whatever the user reports in.
         input=with_plasma(*fit.input[:2], evidence.plasma_ratio, float(fit.parameters["onset"])),
-        draws=fit.draws()[0],
-        recovery=_recovery(fit),
+        draws=draws,
+        recovery=_recovery(fit, mixing),
         fitted=fit.fitted,
         parameters={name: float(fit.parameters[name]) for name in (*MIXING, "onset", "duration")},
         notes=tuple(notes),
@@ -136,8 +137,7 @@ def _fit(evidence: Evidence, samples: Blood | None) -> Mcif:
     )
 
 
-def _recovery(fit: Mcif) -> np.ndarray:
-    draws = fit.draws()[1]
+def _recovery(fit: Mcif, draws: dict[str, np.ndarray]) -> np.ndarray:
     return np.stack([np.append(fit.parameters[name], draws[name]) for name in ("r_m", "S_bm")], -1)
 
 
@@ -165,7 +165,9 @@ def _with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
     # Single frames may differ, as a line broadens the bolus; the scale and the kinetics may not.
     odd = "unusual" in fit.findings or abs(fit.posterior.at_mode.surprise["pool_total"]) > 3
     return replace(
-        estimate, recovery=_recovery(fit), warnings=(*estimate.warnings, *[disagreement] * bool(odd))
+        estimate,
+        recovery=_recovery(fit, fit.draws()[1]),
+        warnings=(*estimate.warnings, *[disagreement] * bool(odd)),
     )
 
 

@@ -100,7 +100,7 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
         k1, k2, k3, _, _ = parameters
         row |= dict(zip(NAMES, parameters, strict=True), Ki=k1 * k3 / (k2 + k3) if k2 + k3 else k1)
         lumped = lumped_constant(settings.species, organs[index])
-        if settings.glucose is not None and curves.acquisition.tracer in (None, "FDG"):
+        if settings.glucose is not None and curves.acquisition.is_fdg:
             ki = row.get("Ki_corrected", row["Ki_patlak"])
             row["MRGlu"] = glucose_rate(ki, glucose=settings.glucose, lumped_constant=lumped)
         bounded = [name for name, value, top in zip(NAMES, parameters, UPPER, strict=True) if value >= top]

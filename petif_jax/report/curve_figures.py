@@ -32,8 +32,7 @@ def input_figure(result: Result) -> Figure:
         if result.reference:
             axes.plot(minutes, result.reference.means.whole_blood[0], color=_ORANGE, label="Measured blood")
         if samples := result.evidence.samples:
-            values = samples.plasma if samples.whole_blood is None else samples.whole_blood
-            axes.plot(samples.time / 60, np.asarray(values), "D", color=_ORANGE, label="Blood samples")
+            axes.plot(samples.time / 60, samples.values, "D", color=_ORANGE, label="Blood samples")
         axes.set(xlabel="Time [min]", ylabel=f"Activity [{curves.unit}]")
     peak = minutes[table["whole_blood"].argmax()]
     early.set(xlim=(0, peak + 3), title="The bolus")
