@@ -12,8 +12,7 @@ from absl import app, flags, logging
 
 from petif_jax import training
 from petif_jax.errors import InputError
-from petif_jax.io import new_directory
-from petif_jax.io.output import check_target
+from petif_jax.io import check_target, new_directory
 from petif_jax.pretrained import SPECIES_OF
 from petif_jax.training import checkpoint
 from petif_jax.training.pretraining import SUBJECTS, pretraining_config, varied_examples

@@ -47,7 +47,7 @@ def find_organs(regions: Sequence[str], chosen: Mapping[str, str] | None = None)
             continue
         if len(matches) > 1 and organ in _ONE_ONLY:
             names = " and ".join(regions[i] for i in matches)
-            raise InputError(f"{names} could each be the {organ} curve; choose with --{organ}=NAME")
+            raise InputError(f"{names} could each be the {organ} curve; choose with `{organ}=NAME`")
         found[organ] = matches[0]
     return found
 
@@ -56,5 +56,5 @@ def required_row(organ: str, found: Mapping[str, int], regions: Sequence[str]) -
     """The index of an organ that a method cannot do without."""
     if organ not in found:
         label = "LV" if organ == "lv" else organ
-        raise InputError(f"no {label} curve among {', '.join(regions[:8])}; name it with --{organ}=NAME")
+        raise InputError(f"no {label} curve among {', '.join(regions[:8])}; name it with `{organ}=NAME`")
     return found[organ]

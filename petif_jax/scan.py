@@ -7,8 +7,8 @@ import numpy as np
 
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames
+from petif_jax.tracer import Tracer, find_tracer
 
-F18_HALF_LIFE = 6586.2  # seconds
 SIMULATED = "This scan is simulated."  # one of its `notes`
 Labels = tuple[np.ndarray, dict[int, str]]  # a number in each voxel, 0 for none, and each number's name
 
@@ -23,11 +23,6 @@ class Acquisition:
     dose: float | None = None  # MBq
     weight: float | None = None  # g
 
-    @property
-    def is_fdg(self) -> bool:
-        """A tracer that nobody states is taken as FDG."""
-        return self.tracer in (None, "FDG")
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scan:
@@ -40,6 +35,10 @@ class Scan:
     decay_reference: float = 0.0  # the time that activity is corrected to, in seconds like the frames
     notes: tuple[str, ...] = ()  # assumptions made in reading, as sentences for the report
     sources: tuple[Path, ...] = ()  # every file that was read, the main one first
+
+    @property
+    def tracer(self) -> Tracer:
+        return find_tracer(self.acquisition.tracer)
 
     @property
     def source(self) -> str:
@@ -92,14 +91,14 @@ class Blood:
 def as_image(scan: Scan) -> Image:
     """For what needs voxels; of a user's choices, only labels do."""
     if not isinstance(scan, Image):
-        raise InputError("--labels is for an image, and this file holds region curves")
+        raise InputError("`labels` is for an image, and this file holds region curves")
     return scan
 
 
 def require_fdg(scan: Scan) -> None:
     """Refuses a scan that is declared to be of another tracer."""
-    if not scan.acquisition.is_fdg:
+    if not scan.tracer.traces_glucose:
         raise InputError(
-            f"the tracer is {scan.acquisition.tracer}, and the fitted models are for FDG; "
-            "use --method=measured or a model trained on that tracer"
+            f"the tracer is {scan.tracer.name}, and the fitted models are for FDG; "
+            "use `method=measured` or a model trained on that tracer"
         )

@@ -1,15 +1,29 @@
 import ast
+import re
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "petif_jax"
 LAYERS = [
-    ("compute", "errors", "frames", "scan", "species", "organs", "pretrained", "__init__"),
+    (
+        "arrays",
+        "compute",
+        "errors",
+        "findings",
+        "frames",
+        "organs",
+        "pretrained",
+        "scan",
+        "species",
+        "tracer",
+        "__init__",
+    ),
     ("kinetics", "metrics"),
     ("mcif", "nets", "imaging"),
     ("simulate",),
     ("io",),
     ("training",),
     ("quantify",),
+    ("cohort",),
     ("report",),
     ("pipeline",),
     ("cli",),
@@ -37,3 +51,10 @@ def test_imports_point_down():
         )
     ]
     assert not upward
+
+
+def test_only_the_command_line_spells_flags():
+    sources = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".html")]
+    flag = re.compile(r"""(?<!var\()(?<=[ "'(])--[a-z{][\w}]++(?!:)""")
+    below = [path for path in sources if path.relative_to(PACKAGE).parts[0] != "cli"]
+    assert not [path.name for path in below if flag.search(path.read_text(encoding="utf-8"))]

@@ -22,7 +22,7 @@ from experiments.learned.common import (
 from petif_jax import io, training
 from petif_jax.errors import InputError
 from petif_jax.quantify import quantify
-from petif_jax.quantify.methods import estimate_input
+from petif_jax.quantify.inputs import estimate_input
 from petif_jax.quantify.tables import fit_kinetics
 from petif_jax.scan import Blood, Curves, Image, Scan
 from petif_jax.simulate.animals import draw_animals

@@ -13,8 +13,7 @@ from absl import flags
 from experiments.launching import run_resumable
 from experiments.papers.page import Section, write_page
 from petif_jax.errors import InputError
-from petif_jax.io import new_directory, read_study
-from petif_jax.io.output import MANIFEST
+from petif_jax.io import MANIFEST, new_directory, read_study
 from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.report.page import STYLE
 from petif_jax.species import SPECIES

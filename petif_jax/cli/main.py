@@ -11,6 +11,7 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from petif_jax import __version__
+from petif_jax.cli.messages import complain
 from petif_jax.errors import InputError
 
 COMMANDS = ("quantify", "inspect", "simulate", "train")
@@ -35,8 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return arguments.run(arguments)
     except (InputError, OSError) as error:
-        print(f"petif: {error}", file=sys.stderr)
+        complain(error)
         return 1
     except KeyboardInterrupt:
-        print("petif: interrupted; finished results are kept", file=sys.stderr)
+        complain("interrupted; finished results are kept")
         return 130

@@ -1,10 +1,10 @@
 """Get the input function, Ki and a report from a scan or a study."""
 
 import argparse
-import sys
 from pathlib import Path
 from typing import Any
 
+from petif_jax.cli.messages import complain
 from petif_jax.cli.scan_flags import add_scan_flags, scan_options
 from petif_jax.errors import InputError
 from petif_jax.organs import ORGANS
@@ -20,7 +20,11 @@ _PER_SCAN = {
     "plasma_ratio": ("species|none", "how plasma follows from whole blood (default: species)"),
     "t_star": ("SECONDS", "where the Patlak line starts (default: 600)"),
     "labels": ("NIFTI", "your own regions for an image"),
-    "fwhm": ("MM", "the scanner's blur (default: estimated)"),
+    "fwhm": ("MM", "the scanner's resolution at the heart (default for an image: estimated)"),
+    "wall_thickness": (
+        "MM",
+        "at end-diastole, from echo or MRI; with --fwhm it sets the recovery of a table",
+    ),
 }
 _MOST_WARNINGS = 5  # of a study; its report has all
 
@@ -75,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("give either a scan or --study")
     import jax
 
-    from petif_jax.io.output import check_target
+    from petif_jax.io import check_target
     from petif_jax.pipeline.cache import cache_compilations
     from petif_jax.pipeline.scan import read_job, run_job, with_options
     from petif_jax.pipeline.study import run_study
@@ -102,9 +106,9 @@ def run(arguments: argparse.Namespace) -> int:
             raise InputError(f"--{shared[0]} belongs to one scan; in a study it is the column {shared[0]!r}")
         table, failures, comparison, warnings = run_study(arguments.study, out, options, settings, **writing)
         for scan, cause in failures.items():
-            print(f"petif: scan {scan}: {cause}", file=sys.stderr)
+            complain(f"scan {scan}: {cause}")
         for warning, count in warnings.most_common(_MOST_WARNINGS):
-            print(f"petif: warning for {count} scan(s): {warning}", file=sys.stderr)
+            complain(f"warning for {count} scan(s): {warning}")
         doubtful = table["scan"][table["status"].str.contains("check the input")].nunique()
         done = table["scan"].nunique() - len(failures)
         print(f"{done} scans done, {doubtful} with a warning; {len(failures)} failed")
@@ -124,7 +128,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
         )
         for warning in result.warnings:
-            print(f"petif: warning: {warning}", file=sys.stderr)
+            complain(f"warning: {warning}")
     if comparison is not None and len(comparison):
         errors = (f"{row.region} {row.bias:+.0%}" for row in by_region(comparison).itertuples())
         print(

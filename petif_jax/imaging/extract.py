@@ -214,7 +214,7 @@ def _geometry_notes(heart: Heart, fwhm: float | None) -> list[str]:
     source = (
         f"the scanner's is given as {fwhm:.3g} mm"
         if fwhm
-        else "estimated from the heart, as --fwhm is not given"
+        else "estimated from the heart, as `fwhm` is not given"
     )
     return [
         f"Averaged over the beat, the cavity is {2 * heart.radius:.1f} mm across and the wall "

@@ -53,7 +53,7 @@ def threshold_masks(
     if masks["LV"].sum() < _FEWEST_VOXELS:
         raise InputError(
             f"a wall above {wall:.2f} of the heart's late maximum encloses no blood pool below "
-            f"{pool or wall:.2f}; a cold wall never does, so use --segmentation=auto"
+            f"{pool or wall:.2f}; a cold wall never does, so use `segmentation=auto`"
         )
     return masks, wall, pool or wall
 

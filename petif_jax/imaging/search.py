@@ -41,14 +41,14 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, i
         raise InputError(
             "no heart found: nothing of its size and shape fills with the bolus and empties again; "
             "check that the scan covers the chest and the injection, the species, "
-            f"and the voxel size ({voxel_text(image)}), or give --labels"
+            f"and the voxel size ({voxel_text(image)}), or give `labels`"
         )
     if len(found) > 1:
         places = " and ".join(
             str(tuple(np.rint(h.centre / image.voxel_size).astype(int).tolist())) for h, _ in found
         )
         raise InputError(
-            f"more than one heart found, at voxels {places}; crop the image to one animal, or give --labels"
+            f"more than one heart found, at voxels {places}; crop the image to one animal, or give `labels`"
         )
     return found[0][0], found[0][1].peak
 
@@ -94,7 +94,7 @@ def _is_heart(image: Image, heart: Heart, size: float, fall: float) -> bool:
     # In a solid organ, core and rim rise and fall together, and more slowly than blood.
     in_bolus = max(wall[PEAK] / cavity[PEAK], 0.1)
     takes_up = np.any(wall[MIXED:] > np.maximum(1.6 * in_bolus * cavity[MIXED:], 0))
-    blood_like = fall > (0.45 if image.acquisition.is_fdg else 0.25)  # others may skip the wall
+    blood_like = fall > (0.45 if image.tracer.traces_glucose else 0.25)  # others may skip the wall
     hollow = (takes_up or blood_like) and np.exp(shape.log_wall) > 0.3
     # A vein is long and narrow, and no wall stands out around it.
     narrowest = _RADIUS[0] if wall[MIXED:].max() > 1.2 else _WIDEST_VEIN

@@ -10,15 +10,19 @@ from petif_jax.io.options import (
     parse_switch,
     parse_weight,
 )
-from petif_jax.io.output import new_directory, whole_file
+from petif_jax.io.output import MANIFEST, check_target, file_hash, new_directory, whole_file
 from petif_jax.io.scans import read_scan, read_scan_with
-from petif_jax.io.study import StudyEntry, read_study
+from petif_jax.io.study import OPTIONS, StudyEntry, read_study
 from petif_jax.io.units import UNKNOWN_UNIT
 from petif_jax.io.writers import write_blood, write_curves, write_image, write_labels, write_map, write_table
 
 __all__ = [
+    "MANIFEST",
+    "OPTIONS",
     "UNKNOWN_UNIT",
     "StudyEntry",
+    "check_target",
+    "file_hash",
     "label_files",
     "new_directory",
     "parse_dose",

@@ -10,7 +10,8 @@ from petif_jax.io.pet_fields import header_from, scan_start
 from petif_jax.io.sidecar import read_fields
 from petif_jax.io.tracers import half_life_of
 from petif_jax.io.units import PER_DOSE, UNKNOWN_UNIT, conversion, suv_factor
-from petif_jax.scan import F18_HALF_LIFE, Blood, Curves, Image, Scan
+from petif_jax.scan import Blood, Curves, Image, Scan
+from petif_jax.tracer import F18_HALF_LIFE
 
 _LONGEST_DELAY = 60.0  # seconds between heart and sampling site, catheter included
 
@@ -48,7 +49,7 @@ def _unit_factor(unit: str, scan: Scan) -> float:
     if factor := conversion(unit, scan.unit):
         return factor
     if scan.unit == UNKNOWN_UNIT:
-        raise InputError(f"is in {unit}, and the scan states no unit; give the scan's with --units")
+        raise InputError(f"is in {unit}, and the scan states no unit; give the scan's with `units`")
     dose, weight = scan.acquisition.dose, scan.acquisition.weight
     if "SUV" not in (unit, scan.unit):
         weight = weight or 1.0  # it cancels between %ID/g and a concentration
@@ -58,7 +59,7 @@ def _unit_factor(unit: str, scan: Scan) -> float:
     )
     if not blood_to_suv or not scan_to_suv:
         raise InputError(
-            f"is in {unit} and the scan in {scan.unit}; give --dose and --weight, or use one unit"
+            f"is in {unit} and the scan in {scan.unit}; give `dose` and `weight`, or use one unit"
         )
     return blood_to_suv / scan_to_suv
 

@@ -11,7 +11,8 @@ from petif_jax.io.header import Header
 from petif_jax.io.middles import frames_from_middles
 from petif_jax.io.tracers import HALF_LIVES, half_life_of, tracer_name
 from petif_jax.io.units import PER_DOSE, UNKNOWN_UNIT, activity_unit, suv_factor
-from petif_jax.scan import F18_HALF_LIFE, Acquisition, Scan
+from petif_jax.scan import Acquisition, Scan
+from petif_jax.tracer import F18_HALF_LIFE, FDG, find_tracer
 
 
 def calibrate(
@@ -25,7 +26,7 @@ def calibrate(
     injection = acquisition.injection_time or 0.0
     if injection >= frames.end[-1]:
         raise InputError(
-            f"the injection, at {injection:g} s, comes after the last frame; give --injection_time"
+            f"the injection, at {injection:g} s, comes after the last frame; give `injection_time`"
         )
     references = _references(header, count, given, half_life)
     if unit in PER_DOSE:  # each frame was divided by the dose as it was at its own reference
@@ -54,7 +55,7 @@ def _references(header: Header, count: int, given: Acquisition, half_life: float
     if count > 1 and header.end is not None and (references > header.end + 1).any():
         raise InputError(
             "its frames are decay-corrected to different times, some after the frame; "
-            "give --decay_corrected if they share one"
+            "give `decay_corrected` if they share one"
         )
     return references
 
@@ -83,7 +84,7 @@ def _decay_factors(
     if half_life is None:
         raise InputError(
             f"{state}, and the isotope of {acquisition.tracer!r} is unknown; "
-            "name it in --tracer, as in [11C]raclopride"
+            "name it in `tracer`, as in [11C]raclopride"
         )
     note = (
         f"The scan was {state}; it has been corrected to {reference:g} s "
@@ -97,8 +98,8 @@ def _decay_factors(
 def _frames(header: Header, count: int, given: Frames | None) -> tuple[Frames, list[str]]:
     if given is not None:
         if len(given.start) != count:
-            raise InputError(f"has {count} frames, but --frames gives {len(given.start)}")
-        note = "The frames' times come from --frames."
+            raise InputError(f"has {count} frames, but `frames` gives {len(given.start)}")
+        note = "The frames' times come from `frames`."
         stated = (
             header.middles if header.start is None or header.end is None else (header.start + header.end) / 2
         )
@@ -110,7 +111,7 @@ def _frames(header: Header, count: int, given: Frames | None) -> tuple[Frames, l
         return frames, [note]
     if header.start is None or header.end is None:
         raise InputError(
-            f"{header.why_no_times}; give --frames, or a sidecar with FrameTimesStart and FrameDuration"
+            f"{header.why_no_times}; give `frames`, or a sidecar with FrameTimesStart and FrameDuration"
         )
     if len(header.start) != count:
         raise InputError(f"has {count} frames, but its sidecar lists {len(header.start)}")
@@ -120,10 +121,10 @@ def _frames(header: Header, count: int, given: Frames | None) -> tuple[Frames, l
 def _unit(stated: str | None, given: str | None) -> tuple[str, list[str]]:
     if given:
         instead = f", in place of the file's {stated}" if stated else ""
-        return activity_unit(given), [f"The unit {activity_unit(given)} comes from --units{instead}."]
+        return activity_unit(given), [f"The unit {activity_unit(given)} comes from `units`{instead}."]
     if stated:
         return activity_unit(stated), []
-    return UNKNOWN_UNIT, ["The file states no unit of activity, so SUV is unknown; --units gives one."]
+    return UNKNOWN_UNIT, ["The file states no unit of activity, so SUV is unknown; `units` gives one."]
 
 
 def _half_life(header: Header, given: Acquisition) -> float | None:
@@ -141,7 +142,7 @@ def _acquisition(
 ) -> tuple[Acquisition, list[str]]:
     stated, given = (replace(a, tracer=tracer_name(a.tracer or "")) for a in (header.acquisition, given))
     if header.decay_conflict and given.decay_corrected is None:
-        raise InputError(f"{header.decay_conflict}; give --decay_corrected or --nodecay_corrected")
+        raise InputError(f"{header.decay_conflict}; give `decay_corrected=true` or `decay_corrected=false`")
     if stated.decay_corrected and given.decay_corrected is False:
         raise InputError("says that it is decay-corrected, so decay_corrected=false would correct it twice")
     chosen = {name: value for name, value in asdict(given).items() if value is not None}
@@ -151,12 +152,16 @@ def _acquisition(
         if getattr(stated, name) not in (None, value)
     ]
     acquisition = replace(stated, **chosen)
-    if half_life and not np.isclose(half_life, F18_HALF_LIFE, rtol=0.02) and acquisition.is_fdg:
+    if (
+        half_life
+        and not np.isclose(half_life, F18_HALF_LIFE, rtol=0.02)
+        and find_tracer(acquisition.tracer) is FDG
+    ):
         isotope = next(
             (name for name, known in HALF_LIVES.items() if np.isclose(half_life, known, 0.02)), None
         )
         if acquisition.tracer or not isotope:
-            raise InputError(f"states a half-life of {half_life:g} s, which is not FDG's; give --tracer")
+            raise InputError(f"states a half-life of {half_life:g} s, which is not FDG's; give `tracer`")
         acquisition = replace(acquisition, tracer=f"an unnamed {isotope} tracer")
     if acquisition.tracer is None:
         notes.append("No tracer is stated; it is taken as FDG.")

@@ -36,7 +36,7 @@ def parse_curve_table(table: Table, *, default_unit: str | None) -> StoredCurves
         if not default_unit and None in stated:
             name = next(iter(candidates.values())).name
             raise InputError(
-                f"no unit of activity is stated; name the columns as in '{name} [SUV]', or give --units"
+                f"no unit of activity is stated; name the columns as in '{name} [SUV]', or give `units`"
             )
         return _stored(table, times, dict.fromkeys(candidates, 1.0), Header(notes=notes))
     units = {}

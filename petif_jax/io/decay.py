@@ -16,7 +16,7 @@ def decay_between(earlier: float, later: float | np.ndarray, half_life: float) -
     if np.abs(half_lives).max() > _MAX_HALF_LIVES:
         raise InputError(
             f"its times span {np.abs(half_lives).max():.3g} half-lives of {half_life:g} s; "
-            "check the frames, --injection_time and --tracer"
+            "check the frames, `injection_time` and `tracer`"
         )
     return np.exp2(half_lives)
 

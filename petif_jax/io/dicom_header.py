@@ -11,7 +11,8 @@ from petif_jax.io.dicom_tags import Plane, clock, first_item
 from petif_jax.io.header import NO_ATTENUATION_CORRECTION, Header, dose_from_becquerels
 from petif_jax.io.tracers import half_life_of
 from petif_jax.io.units import is_activity
-from petif_jax.scan import F18_HALF_LIFE, Acquisition
+from petif_jax.scan import Acquisition
+from petif_jax.tracer import F18_HALF_LIFE
 
 _CLOCK_ROUNDING = 1.0  # seconds; many scanners record a frame's start in whole seconds
 
@@ -112,7 +113,7 @@ def _unit(dataset: Any, frames: list[Plane]) -> str | None:
     unit = frames[0].unit
     if unit == "GML" and dataset.get("SUVType") not in (None, "", "BW"):
         return None  # by lean or ideal weight
-    # Counts grow with a frame's length, so they are handed on, to be refused unless --units says better.
+    # Counts grow with a frame's length, so they are handed on, to be refused unless `units` says better.
     are_counts = unit in ("CNTS", "PROPCNTS") and dataset.Modality == "PT"
     is_uneven = len({plane.duration for plane in frames}) > 1
     return unit if is_activity(unit or "") or (are_counts and is_uneven) else None

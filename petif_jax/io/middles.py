@@ -17,7 +17,7 @@ def frames_from_middles(middles: np.ndarray) -> tuple[Frames, str]:
     if middles[0] <= 0:
         raise InputError(
             f"the first time is {middles[0]:g} s, which is no frame's middle; "
-            "give columns frame_start and frame_end, or --frames"
+            "give columns frame_start and frame_end, or `frames`"
         )
     # Back to back from zero, end = 2 x middle - start: an alternating sum.
     signs = (-1.0) ** np.arange(middles.size)
@@ -30,7 +30,7 @@ def frames_from_middles(middles: np.ndarray) -> tuple[Frames, str]:
         lengths = _steady_lengths(middles)
         how = "they do not fit back to back from time zero, so their lengths are estimates"
     edges = np.round([middles - lengths / 2, middles + lengths / 2], 6) + 0.0
-    return checked_frames(*edges), f"The file gives only the frames' middles; {how}. --frames overrides this."
+    return checked_frames(*edges), f"The file gives only the frames' middles; {how}. `frames` overrides this."
 
 
 def _steady_lengths(middles: np.ndarray) -> np.ndarray:
@@ -65,5 +65,5 @@ def _steady_lengths(middles: np.ndarray) -> np.ndarray:
         bounds=[*zip(room / 10, 2 * room, strict=True), *[(0, None)] * (count - 1)],
     )
     if not solution.success:
-        raise InputError("cannot work out the frames from their middles; give --frames")
+        raise InputError("cannot work out the frames from their middles; give `frames`")
     return solution.x[:count]

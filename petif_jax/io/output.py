@@ -68,7 +68,7 @@ def check_target(path: PathLike, *, overwrite: bool = False) -> None:
     if os.path.lexists(target) and not target.is_dir():
         raise InputError(f"{target}: is a file; results need a folder")
     if target.is_dir() and not overwrite and any(not f.name.startswith(_PARTIAL) for f in target.iterdir()):
-        raise InputError(f"{target}: is not empty; choose another folder or pass --overwrite")
+        raise InputError(f"{target}: is not empty; choose another folder or pass `overwrite`")
 
 
 def _merge(staging: Path, target: Path, earlier: list[Path]) -> None:

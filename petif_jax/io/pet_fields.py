@@ -14,6 +14,7 @@ from petif_jax.io.sidecar import Fields, read_fields
 from petif_jax.io.tracers import half_life_of
 from petif_jax.io.units import UNKNOWN_UNIT
 from petif_jax.scan import SIMULATED, Acquisition, Scan
+from petif_jax.tracer import FDG
 
 _SIMULATOR = "petif-jax simulator"
 
@@ -91,7 +92,7 @@ def fields_of(scan: Scan) -> Fields:
         "Manufacturer": _SIMULATOR if SIMULATED in scan.notes else None,
         "Units": "g/mL" if scan.unit == "SUV" else scan.unit,
         "TracerName": acquisition.tracer,
-        "TracerRadionuclide": "F18" if acquisition.tracer == "FDG" else None,
+        "TracerRadionuclide": "F18" if acquisition.tracer == FDG.name else None,
         "InjectedRadioactivity": acquisition.dose,
         "InjectedRadioactivityUnits": acquisition.dose and "MBq",
         "BodyWeight": acquisition.weight and acquisition.weight / 1000,

@@ -143,7 +143,7 @@ def _with_times(sidecar: Header, table: Header) -> Header:
     if table.middles is None:
         return replace(own, notes=(*own.notes, "The sidecar lists other frames; the table's own are used."))
     why = f"its times do not lie in the frames of {sidecar.companions[-1].name}, so one of the two is wrong"
-    return replace(own, middles=None, why_no_times=why)  # refused unless --frames settles it
+    return replace(own, middles=None, why_no_times=why)  # refused unless `frames` settles it
 
 
 def _joined(names: list[str], parts: Sequence[StoredCurves | StoredImage]) -> StoredCurves:

@@ -19,8 +19,18 @@ from petif_jax.organs import ORGANS
 
 _LOG = logging.getLogger(__name__)
 _FILES = ("blood", "samples", "labels")
-_QUANTITIES = ("glucose", "dose", "weight", "injection_time", "fwhm", "t_star")
-_WORDS = ("frames", "units", "tracer", "decay_corrected", "plasma_ratio", "species", "method")
+_QUANTITIES = ("glucose", "dose", "weight", "injection_time", "fwhm", "wall_thickness", "t_star")
+_WORDS = (
+    "frames",
+    "units",
+    "tracer",
+    "decay_corrected",
+    "plasma_ratio",
+    "species",
+    "method",
+    "lumped_constant",
+    "kinetics",
+)
 OPTIONS = (*_FILES, *_QUANTITIES, *_WORDS, *ORGANS)
 _REQUIRED = ("scan", "subject", "path")
 _ROLES = {name.replace("_", ""): name for name in (*_REQUIRED, *OPTIONS)}

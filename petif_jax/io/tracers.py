@@ -2,7 +2,7 @@
 
 import re
 
-from petif_jax.scan import F18_HALF_LIFE
+from petif_jax.tracer import F18_HALF_LIFE
 
 HALF_LIVES = {  # seconds
     "F-18": F18_HALF_LIFE,

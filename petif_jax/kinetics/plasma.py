@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from petif_jax.species import PlasmaRatio
+from petif_jax.tracer import PlasmaRatio
 
 
 def plasma_over_blood(ratio: PlasmaRatio, elapsed: Any) -> Any:

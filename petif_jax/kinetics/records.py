@@ -15,7 +15,7 @@ def as_lines(blood: Blood) -> tuple[np.ndarray, np.ndarray, int]:
     columns = np.array([values for values in (blood.whole_blood, blood.plasma) if values is not None])
     kept = ~np.any([_dropouts(blood.time, values) for values in columns], 0)
     if kept.sum() < _MIN_SAMPLES:
-        raise InputError(f"{kept.sum()} samples are too few for an input function; pass them as --samples")
+        raise InputError(f"{kept.sum()} samples are too few for an input function; pass them as `samples`")
     lost = int((~kept).sum())
     if np.all(blood.end > blood.start):
         return *through_frames(Frames(blood.start[kept], blood.end[kept]), columns[:, kept]), lost

@@ -20,7 +20,6 @@ from petif_jax.mcif.priors import FLAT, MIXING, ORGAN_PRIORS, Priors, default_pr
 from petif_jax.mcif.problem import build_problem
 from petif_jax.organs import find_organs
 from petif_jax.scan import Blood, Curves, require_fdg
-from petif_jax.species import find_species
 
 DRAWS = 512
 _ROUNDS = 3  # of fitting and then re-estimating the noise
@@ -125,7 +124,7 @@ def fit_mcif(
         values = curves.values[list(rows.values())]
         if samples is not None:
             check_samples(samples, frames, values[0])
-        ratio = find_species(species).plasma_ratio
+        ratio = curves.tracer.plasma_ratio(species)
 
         def attempt(scale: float, beliefs: Priors) -> tuple[Problem, Posterior]:
             return _settle(build_problem(frames, values, list(rows), bolus, ratio, samples, scale), beliefs)

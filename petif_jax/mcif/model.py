@@ -11,7 +11,7 @@ from petif_jax.kinetics.sampled import Responses, series_weights, tissue_weights
 from petif_jax.kinetics.two_tissue import Rates
 from petif_jax.kinetics.types import Values
 from petif_jax.mcif.priors import CLEARANCE_RATES, LANDMARKS, LEVEL_LANDMARK
-from petif_jax.species import PlasmaRatio
+from petif_jax.tracer import PlasmaRatio
 
 Parameters = dict[str, Values]  # named as the priors, in natural units, and `SIGNED`
 SIGNED = ("onset", "lead", "portal")  # seconds; seconds for each region; a share for each organ

@@ -12,7 +12,7 @@ from jax import Array
 
 from petif_jax.frames import Frames
 from petif_jax.kinetics.types import Values
-from petif_jax.scan import F18_HALF_LIFE
+from petif_jax.tracer import F18_HALF_LIFE
 
 _JITTER = 0.008  # frame to frame, of a region's activity
 _FIRST_PASS = 0.03  # the same while the bolus passes, whose shape the model only approximates

@@ -84,7 +84,7 @@ def default_priors(species: str, organs: Sequence[str] = ()) -> Priors:
     """The priors for a species' heart and for the further `organs` that are fitted with it."""
     if species not in _BY_SPECIES:
         raise InputError(
-            f"mcif is for mice and rats; for {species!r} use --method=measured or a trained model"
+            f"mcif is for mice and rats; for {species!r} use `method=measured` or a trained model"
         )
     table = np.array([ORGAN_PRIORS[organ] for organ in organs]).reshape(-1, 2, 6)
     values = {**_SHARED, **_BY_SPECIES[species], "organs": (table[:, 0], table[:, 1])}

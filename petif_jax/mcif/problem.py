@@ -14,7 +14,7 @@ from petif_jax.mcif.noise import describe_noise
 from petif_jax.mcif.posterior import Problem, Samples
 from petif_jax.mcif.priors import LANDMARKS, Prior
 from petif_jax.scan import Blood
-from petif_jax.species import PlasmaRatio
+from petif_jax.tracer import PlasmaRatio
 
 KNOTS = 80
 _SAMPLE_ROWS = 12

@@ -10,7 +10,7 @@ from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.kinetics.sampled import Input, Responses, responses, through_frames
 from petif_jax.metrics.agreement import known_pairs, mean, ratio
 from petif_jax.metrics.warping import dtw
-from petif_jax.species import PlasmaRatio
+from petif_jax.tracer import PlasmaRatio
 
 PHASES = ("peak", "middle", "tail")
 _PHASE_ENDS = (150, 330)  # seconds; 25, 9 and 8 frames of the FC-DLIF paper's schedule

@@ -21,6 +21,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "t_star": io.parse_seconds,
     "glucose": io.parse_glucose,
     "fwhm": io.parse_length,
+    "wall_thickness": io.parse_length,
 }
 
 
@@ -63,7 +64,7 @@ def read_job(paths: Sequence[Path], options: Mapping[str, str], settings: Settin
         "acquisition": asdict(scan.acquisition),
         "frame_start": scan.frames.start.tolist(),
         "frame_end": scan.frames.end.tolist(),
-        "inputs": [{"name": path.name, "sha256": io.output.file_hash(path)} for path in sources],
+        "inputs": [{"name": path.name, "sha256": io.file_hash(path)} for path in sources],
     }
     return Job(scan, extras, settings, json.loads(json.dumps(request, default=float)))
 

@@ -49,7 +49,7 @@ def run_study(
     entries = io.read_study(study)
     _warn_of_misspelt_columns(entries[0].groups)
     if settings.checkpoint:  # a fault in it is the study's, and not each scan's
-        from petif_jax.training.checkpoint import restore_once
+        from petif_jax.training import restore_once
 
         restore_once(settings.checkpoint)
     one_image = threading.Lock()
@@ -69,17 +69,17 @@ def run_study(
         writing = partial(run_job, out=folder, title=entry.scan, report=report, overwrite=overwrite)
         return attempt(entry, lambda job: writing(job).kinetics)
 
-    io.output.check_target(out, overwrite=True)
+    io.check_target(out, overwrite=True)
     finished = (
         [] if overwrite else [entry for entry in entries if (out / entry.scan / "kinetics.tsv").exists()]
     )
     if not overwrite and not _can_resume(out, entries):
-        raise InputError(f"{out}: holds earlier results; choose another folder or pass --overwrite")
+        raise InputError(f"{out}: holds earlier results; choose another folder or pass `overwrite`")
     for entry in finished:
         if attempt(entry, partial(is_done, out=out / entry.scan, report=report)) is not True:
             raise InputError(
                 f"{out / entry.scan}: holds a result of other inputs or settings; choose another folder "
-                "or pass --overwrite"
+                "or pass `overwrite`"
             )
 
     rows, failures = [], {}
@@ -144,7 +144,7 @@ def _can_resume(out: Path, entries: list[io.StudyEntry]) -> bool:
 
 def _warn_of_misspelt_columns(groups: Mapping[str, str]) -> None:
     for name in groups:
-        for meant in get_close_matches(name.casefold(), io.study.OPTIONS, 1, 0.85):
+        for meant in get_close_matches(name.casefold(), io.OPTIONS, 1, 0.85):
             logging.getLogger(__name__).warning("The column %r is only copied; was %r meant?", name, meant)
 
 

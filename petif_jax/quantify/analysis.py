@@ -10,12 +10,13 @@ from petif_jax.errors import InputError, naming
 from petif_jax.kinetics.patlak import late_frames
 from petif_jax.organs import find_organs
 from petif_jax.quantify.estimate import Estimate, Evidence
-from petif_jax.quantify.measured import measured_input
-from petif_jax.quantify.methods import estimate_input
+from petif_jax.quantify.inputs import estimate_input
+from petif_jax.quantify.inputs.measured import measured_input
 from petif_jax.quantify.settings import Settings
-from petif_jax.quantify.tables import Kinetics, fit_kinetics, input_table, lumped_constant
+from petif_jax.quantify.tables import Kinetics, fit_kinetics, input_table
 from petif_jax.scan import Blood, Curves, Image, Labels, Scan, as_image
-from petif_jax.species import SPECIES, PlasmaRatio, check_weight
+from petif_jax.species import SPECIES, check_weight
+from petif_jax.tracer import PlasmaRatio
 
 if TYPE_CHECKING:
     from petif_jax.imaging.extract import ImageRegions
@@ -77,15 +78,12 @@ def quantify(
         late_frames(scan.frames, chosen.t_star)
         doubts = check_weight(chosen.species, scan.acquisition.weight)
         curves, regions = _regions(scan, labels, chosen)
-        is_fdg = scan.acquisition.is_fdg
         evidence = Evidence(
             scan,
             curves,
             find_organs(curves.regions, chosen.organs),
             chosen,
-            SPECIES[chosen.species].plasma_ratio
-            if chosen.plasma_ratio == "species" and is_fdg
-            else PlasmaRatio(),
+            scan.tracer.plasma_ratio(chosen.species) if chosen.plasma_ratio == "species" else PlasmaRatio(),
             blood,
             samples,
             regions.cleared if regions else curves,
@@ -106,8 +104,8 @@ def quantify(
                 scan,
                 estimate.input,
                 t_star=chosen.t_star,
-                glucose=chosen.glucose if is_fdg else None,
-                lumped_constant=lumped_constant(chosen.species, "myocardium"),
+                glucose=chosen.glucose if scan.tracer.traces_glucose else None,
+                lumped_constant=scan.tracer.lumped_constant(chosen.species, "myocardium"),
             )
             result = replace(result, maps=maps)
     return result

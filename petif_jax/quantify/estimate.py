@@ -9,7 +9,7 @@ import numpy as np
 from petif_jax.kinetics.sampled import Input
 from petif_jax.quantify.settings import Settings
 from petif_jax.scan import Blood, Curves, Scan
-from petif_jax.species import PlasmaRatio
+from petif_jax.tracer import PlasmaRatio
 
 
 class Evidence(NamedTuple):

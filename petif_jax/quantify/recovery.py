@@ -26,7 +26,7 @@ def with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
     if "myocardium" not in evidence.organs or evidence.settings.species == "human":
         return estimate
     curves, blood = evidence.curves, evidence.blood
-    if not curves.acquisition.is_fdg:
+    if not curves.tracer.traces_glucose:
         return replace(estimate, notes=(*estimate.notes, "Ki_corrected is given for FDG only."))
     try:
         find_bolus(curves, evidence.organs)

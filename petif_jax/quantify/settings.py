@@ -29,6 +29,7 @@ class Settings:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # for mcif-paper
     maps: bool = True  # for an image
     fwhm: float | None = None  # mm
+    wall_thickness: float | None = None  # mm, at end-diastole; for a table of curves
     segmentation: str = "auto"  # or "thresholds"
     wall_threshold: float | None = None
     pool_threshold: float | None = None
@@ -41,10 +42,15 @@ class Settings:
                     f"unknown {name} {getattr(self, name)!r}; choose one of {', '.join(allowed)}"
                 )
         if self.checkpoint and self.method != "mcif":
-            raise InputError(f"--checkpoint and --method={self.method} each choose the input; give one")
+            raise InputError(f"`checkpoint` and `method={self.method}` each choose the input; give one")
         if self.bounds and self.method != "mcif-paper":
-            raise InputError("--bounds is for --method=mcif-paper; the default method needs none")
-        for name, unit in (("t_star", "seconds"), ("glucose", "mmol/L"), ("fwhm", "mm")):
+            raise InputError("`bounds` is for `method=mcif-paper`; the default method needs none")
+        for name, unit in (
+            ("t_star", "seconds"),
+            ("glucose", "mmol/L"),
+            ("fwhm", "mm"),
+            ("wall_thickness", "mm"),
+        ):
             if isinstance(getattr(self, name), str):
                 raise InputError(f"{name} is a number, in {unit}")
         if not self.t_star >= 120:

@@ -13,7 +13,7 @@ MEANINGS = {
     "image, often half the truth.",
     "holds urine": "Tracer collects here in urine, so Ki is not glucose uptake.",
     "Ki not above zero": "The slope or its interval reaches zero; uptake cannot be told from none.",
-    "wide interval": "The interval is wider than Ki itself. One late blood sample (--samples) narrows it.",
+    "wide interval": "The interval is wider than Ki itself. One late blood sample (`samples`) narrows it.",
     "curved Patlak plot": "The slope changes over time, so tracer is leaving or the input's tail is off. "
     "Ki_patlak then depends on t* and on the scan's length, and is not K1 k3 / (k2 + k3).",
     "poor two-tissue fit": "The model does not follow the curve; do not use K1 to k4, vB or Ki.",

@@ -9,16 +9,15 @@ from scipy.special import stdtrit
 
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames
+from petif_jax.kinetics.arrival import find_onset
 from petif_jax.kinetics.padding import pad, pad_times
 from petif_jax.kinetics.patlak import T_STAR, Patlak, check_plasma, glucose_rate, late_frames, patlak
 from petif_jax.kinetics.regional import NAMES, UPPER, fit_regions
 from petif_jax.kinetics.sampled import plasma_and_area
 from petif_jax.kinetics.two_tissue import Rates
-from petif_jax.mcif.bolus import find_onset
 from petif_jax.organs import organ_of
 from petif_jax.quantify.estimate import Estimate, Evidence
 from petif_jax.quantify.status import region_status
-from petif_jax.species import SPECIES
 
 _SLOPES = [name + end for name in ("Ki_patlak", "Ki_corrected") for end in ("", "_low", "_high")]
 NUMBERS = [*_SLOPES, *NAMES, "Ki", "MRGlu"]
@@ -75,7 +74,7 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
     if settings.t_star - arrival < min(300, settings.t_star / 2):
         raise InputError(
             f"activity arrives at {arrival:.0f} s, too close to t* = {settings.t_star:g} s, which counts "
-            f"from the start of the scan; try --t_star={arrival + T_STAR:.0f}"
+            f"from the start of the scan; try `t_star={arrival + T_STAR:.0f}`"
         )
     check_plasma(means.plasma[0], late)
     organs = organ_by_row(evidence)
@@ -100,8 +99,8 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
             surroundings = estimate.cleared * evidence.surroundings[index]
             row |= _corrected(curve, estimate.recovery, surroundings, means, late)
         row |= dict(zip(NAMES, parameters, strict=True), Ki=Rates(*parameters[:4]).Ki)
-        lumped = lumped_constant(settings.species, organs[index])
-        if settings.glucose is not None and curves.acquisition.is_fdg:
+        lumped = curves.tracer.lumped_constant(settings.species, organs[index])
+        if settings.glucose is not None and curves.tracer.traces_glucose:
             ki = row.get("Ki_corrected", row["Ki_patlak"])
             row["MRGlu"] = glucose_rate(ki, glucose=settings.glucose, lumped_constant=lumped)
         bounded = [name for name, value, top in zip(NAMES, parameters, UPPER, strict=True) if value >= top]
@@ -127,11 +126,6 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
 def organ_by_row(evidence: Evidence) -> list[str | None]:
     chosen = {row: organ for organ, row in evidence.organs.items()}
     return [chosen.get(row) or organ_of(region) for row, region in enumerate(evidence.curves.regions)]
-
-
-def lumped_constant(species: str, organ: str | None) -> float:
-    """The published value, or 1 (FDG taken for glucose) where there is none."""
-    return SPECIES[species].lumped_constants.get(organ or "", 1.0)
 
 
 def _lines(curves: np.ndarray, means: FrameMeans, late: np.ndarray) -> Patlak:

@@ -14,7 +14,7 @@ from petif_jax.quantify import Result
 from petif_jax.quantify.agreement import by_region
 from petif_jax.quantify.settings import METHOD_TITLES
 from petif_jax.quantify.status import MEANINGS
-from petif_jax.quantify.tables import lumped_constant, organ_by_row
+from petif_jax.quantify.tables import organ_by_row
 from petif_jax.report.curve_figures import MAX_REGIONS, fits_figure, input_figure, patlak_figure
 from petif_jax.report.page import STYLE, render, save_figures
 from petif_jax.scan import Image
@@ -48,7 +48,7 @@ def write_report(result: Result, directory: Path, *, title: str) -> None:
         figures = save_figures(result_figures(result), directory / "figures")
     evidence, settings = result.evidence, result.evidence.settings
     rows = [
-        row | {"organ": organ, "lumped": lumped_constant(settings.species, organ)}
+        row | {"organ": organ, "lumped": result.evidence.scan.tracer.lumped_constant(settings.species, organ)}
         for row, organ in zip(_records(result.kinetics), organ_by_row(evidence), strict=True)
     ]
     page = render(

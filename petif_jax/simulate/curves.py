@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from petif_jax.frames import Frames
-from petif_jax.scan import F18_HALF_LIFE, Curves
+from petif_jax.scan import Curves
 from petif_jax.simulate.animals import Animal, scan_fields
 from petif_jax.simulate.physiology import Physiology, draw_physiology
+from petif_jax.tracer import F18_HALF_LIFE
 
 REGIONS = ("LV", "Myocardium", "Brain", "Liver")
 # Relative counts: a region's size times the scanner's sensitivity.

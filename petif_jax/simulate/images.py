@@ -8,10 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from petif_jax.frames import Frames
 from petif_jax.imaging.blur import FWHM_PER_SIGMA, along_axes, centred_axis, gaussian_matrix
-from petif_jax.scan import F18_HALF_LIFE, Image
+from petif_jax.scan import Image
 from petif_jax.simulate.anatomy import TISSUES, Anatomy, draw_anatomy, tissue_shares
 from petif_jax.simulate.animals import Animal, scan_fields
 from petif_jax.simulate.physiology import Physiology, draw_physiology
+from petif_jax.tracer import F18_HALF_LIFE
 
 FIELD_OF_VIEW = {"mouse": (76.8, 28.8, 28.8), "rat": (134.4, 57.6, 57.6)}  # mm, along the body first
 _FWHM = {"LabPET8": (1.0, 1.7), "microPET": (1.3, 1.9), "Albira": (1.7, 2.5)}  # mm

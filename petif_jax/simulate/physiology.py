@@ -13,7 +13,7 @@ from petif_jax.errors import InputError
 from petif_jax.frames import Frames
 from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.simulate.animals import Animal
-from petif_jax.species import SPECIES, PlasmaRatio
+from petif_jax.tracer import find_tracer
 
 STEP = 0.5  # seconds
 TRACERS = ("FDG", "FDOPA", "PSMA")
@@ -72,8 +72,7 @@ def draw_physiology(
         raise InputError(f"the frames must go on for 15 s past {baseline:g} s, when the injection is due")
     onset, duration = baseline + rng.uniform(0, 10), rng.uniform(5, 40)
     time = (np.arange(int(np.ceil(frames.end[-1] / STEP))) + 0.5) * STEP
-    ratio = SPECIES[animal.species].plasma_ratio
-    plasma_ratio = plasma_over_blood(ratio if tracer == "FDG" else PlasmaRatio(), time - onset)
+    plasma_ratio = plasma_over_blood(find_tracer(tracer).plasma_ratio(animal.species), time - onset)
     inflow = _draw_injection(rng, time - onset, duration) / volumes[0]
 
     states = np.zeros((time.size, _BOUND[-1] + 1))

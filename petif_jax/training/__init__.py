@@ -1,6 +1,6 @@
 """Trains, cross-validates, stores and restores the models that learn an input function."""
 
-from petif_jax.training.checkpoint import restore
+from petif_jax.training.checkpoint import restore, restore_once
 from petif_jax.training.dataset import Dataset, prepare
 from petif_jax.training.examples import Example, simulated_examples, study_examples
 from petif_jax.training.flags import config_from_flags
@@ -24,6 +24,7 @@ __all__ = [
     "prepare",
     "read_history",
     "restore",
+    "restore_once",
     "simulated_examples",
     "study_examples",
     "summarize",

@@ -12,7 +12,7 @@ from petif_jax.imaging.crop import Grid
 from petif_jax.io.units import UNKNOWN_UNIT, conversion
 from petif_jax.organs import organ_of
 from petif_jax.scan import Curves, Scan
-from petif_jax.species import PlasmaRatio, find_species
+from petif_jax.tracer import PlasmaRatio, find_tracer
 
 _ROUNDING = 0.61  # seconds; times typed as minutes with two decimals
 
@@ -28,11 +28,11 @@ class Domain:
 
     @property
     def plasma_ratio(self) -> PlasmaRatio:
-        return find_species(self.species).plasma_ratio if self.tracer == "FDG" else PlasmaRatio()
+        return find_tracer(self.tracer).plasma_ratio(self.species)
 
 
 def tracer_of(scan: Scan) -> str:
-    return scan.acquisition.tracer or "FDG"
+    return scan.tracer.name
 
 
 def mismatch(domain: Domain, scan: Scan, species: str) -> str | None:

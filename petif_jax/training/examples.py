@@ -140,10 +140,10 @@ def blood_on_frames(blood: Blood, scan: Scan, species: str) -> np.ndarray:
 def _whole_blood(blood: Blood, scan: Scan, species: str) -> np.ndarray:
     if blood.whole_blood is not None:
         return blood.whole_blood
-    if tracer_of(scan) != "FDG":
+    if not scan.tracer.plasma_ratios:
         raise InputError(
             f"its blood file holds only plasma, whose ratio to whole blood is unknown for {tracer_of(scan)}"
         )
     assert blood.plasma is not None
     arrival = blood.time[np.argmax(blood.plasma > 0.1 * blood.plasma.max())]
-    return blood.plasma / plasma_over_blood(find_species(species).plasma_ratio, blood.time - arrival)
+    return blood.plasma / plasma_over_blood(scan.tracer.plasma_ratio(species), blood.time - arrival)

@@ -15,16 +15,16 @@ def config_from_flags(
     changes: dict[str, object] = {}
     if init:
         if model not in (None, init.config.model):
-            raise InputError(f"--init holds {init.config.model}, and --model is {model}")
+            raise InputError(f"`init` holds {init.config.model}, and `model` is {model}")
         model = init.config.model
         changes = {**init.config.options, "regions": init.domain.regions, "runs": init.config.runs}
         changes |= MODELS[model].tuning
     if model is None:
-        raise InputError(f"choose a --model: {', '.join(MODELS)}")
+        raise InputError(f"choose a `model`: {', '.join(MODELS)}")
     changes |= {name: value for name, value in flags.items() if value is not None}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals:
-            raise InputError(f"cannot read --set {assignment!r}; write NAME=VALUE")
+            raise InputError(f"cannot read `set` {assignment!r}; write NAME=VALUE")
         changes[name.strip()] = value
     return configure(model, **changes)

@@ -41,7 +41,7 @@ def make_folds(scans: Sequence[Member], *, folds: int, validation: float, seed: 
     animal, traits = _animals(scans)
     sizes = [len(part) for part in np.array_split(traits, min(folds, len(traits)))]
     if len(sizes) < folds or len(traits) - sizes[0] < 3:
-        raise InputError(f"{len(traits)} animals are too few for {folds} folds; choose fewer with --folds")
+        raise InputError(f"{len(traits)} animals are too few for {folds} folds; choose fewer with `folds`")
     rng = np.random.default_rng(seed)
     fold = _deal(traits, sizes, rng)
     return [_split(animal, traits, fold == index, validation, rng) for index in range(folds)]

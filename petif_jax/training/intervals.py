@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from petif_jax.frames import Frames
-from petif_jax.mcif.bolus import find_onset
+from petif_jax.kinetics.arrival import find_onset
 
 DRAWS = 400
 _ELAPSED = np.sinh(np.linspace(np.arcsinh(-3), np.arcsinh(1000), 128)) * 10  # seconds from arrival

@@ -169,17 +169,17 @@ def _job(network: Network, task: _Task, run: int, init: TrainedModel | None) -> 
 def _check_start(network: Network, init: TrainedModel | None) -> None:
     config = network.config
     if init and network.model.solve:
-        raise InputError(f"{config.model} is solved in one step and has no use for --init")
+        raise InputError(f"{config.model} is solved in one step and has no use for `init`")
     taken, given = init.domain.regions if init else (), network.domain.regions
     if taken and given and len(taken) != len(given):
         raise InputError(
-            f"the model of --init takes {', '.join(taken)}, and not {len(given)} regions; leave out "
-            f"--regions, or train from scratch with --model={config.model} and no --init"
+            f"the model of `init` takes {', '.join(taken)}, and not {len(given)} regions; leave out "
+            f"`regions`, or train from scratch with `model={config.model}` and no `init`"
         )
     if init and (init.config.model != config.model or init.network.shapes != network.shapes):
-        raise InputError(f"the {init.config.model} of --init has other layers than this {config.model}")
+        raise InputError(f"the {init.config.model} of `init` has other layers than this {config.model}")
     if not init and (config.freeze or not config.epochs):
-        raise InputError("frozen parts, or no epochs, would leave random weights; give a model with --init")
+        raise InputError("frozen parts, or no epochs, would leave random weights; give a model with `init`")
     parts = ", ".join(sorted({name.partition(".")[0] for name in network.shapes}))
     for part in config.freeze:
         if not any(is_frozen(name, (part,)) for name in network.shapes):

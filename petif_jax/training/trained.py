@@ -92,14 +92,14 @@ class TrainedModel:
                     raise InputError("the model gives no finite curve for this scan")
                 doubt = doubt or self.doubt(self._witnesses(scan, encoded), runs.mean(0))
             if doubt and not insist:
-                raise InputError(f"{doubt}; --insist uses the model all the same")
+                raise InputError(f"{doubt}; `insist` uses the model all the same")
         # The held-out animals say nothing of the error on a scan of another kind.
         draws = None if doubt else intervals.draw(runs, scan.frames, self.statistics)
         warnings = [f"Do not trust this input function: {doubt}."] if doubt else []
         if self.simulated_only:
             warnings.append(
                 "The model has seen simulated animals only. On a real one its error may well exceed its "
-                "interval; fine-tune it on real scans with petif train --init, or use the default method."
+                "interval; fine-tune it on real scans with petif train `init`, or use the default method."
             )
         return Prediction(runs.mean(0), runs, draws, self._notes(draws is not None), tuple(warnings))
 

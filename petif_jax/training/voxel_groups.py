@@ -11,7 +11,7 @@ from scipy import ndimage
 from petif_jax.frames import Frames
 from petif_jax.imaging.crop import Grid, along_body
 from petif_jax.imaging.locate import heart_size
-from petif_jax.mcif.bolus import find_onset
+from petif_jax.kinetics.arrival import find_onset
 from petif_jax.scan import Image
 from petif_jax.species import find_species
 from petif_jax.training.phases import phase_weights

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from petif_jax.frames import Frames
-from petif_jax.mcif.bolus import find_onset
+from petif_jax.kinetics.arrival import find_onset
 from petif_jax.organs import organ_of
 from petif_jax.scan import Curves, Image, Scan
 from petif_jax.training.domain import Domain, unit_factor

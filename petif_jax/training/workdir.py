@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from petif_jax.errors import InputError
-from petif_jax.io import new_directory, whole_file, write_table
-from petif_jax.io.output import check_target
+from petif_jax.io import check_target, new_directory, whole_file, write_table
 from petif_jax.training import checkpoint
 from petif_jax.training.dataset import Dataset
 from petif_jax.training.folds import Split
@@ -67,7 +66,7 @@ def check_free(directory: Path, recipe: dict[str, Any], *, overwrite: bool) -> N
             if (difference := _difference(place, recipe)) and not overwrite:
                 raise InputError(
                     f"{directory}: holds a run that differs in {difference}; choose another folder or pass "
-                    "--overwrite"
+                    "`overwrite`"
                 )
             return
     only_progress = directory.is_dir() and [file.name for file in directory.iterdir()] == [PROGRESS]

@@ -54,7 +54,7 @@ def test_the_paper_size_is_the_published_protocol_and_every_size_is_valid():
 def test_a_folder_is_resumed_only_by_the_same_request(tmp_path):
     request = Request(tmp_path, "smoke", {"rats": 6}, "rat")
     (tmp_path / "report.html").write_text("mine")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite`"):
         reproduce(TOY, request)
     reproduce(TOY, request._replace(overwrite=True))
     reproduce(TOY, request)
@@ -62,7 +62,7 @@ def test_a_folder_is_resumed_only_by_the_same_request(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<img" not in page and page.count("&lt;img") == 4 and "Simulated data" in page
     for other in (request._replace(size="small"), request._replace(settings={"rats": 7})):
-        with pytest.raises(InputError, match="--overwrite"):
+        with pytest.raises(InputError, match="`overwrite`"):
             reproduce(TOY, other)
 
 

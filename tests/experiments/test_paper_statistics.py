@@ -14,7 +14,7 @@ from experiments.papers.lstm.targets import feng_on_frames
 from experiments.papers.validation import Forecast, compare
 from petif_jax.frames import MOUSE_SCHEDULE, Frames, parse_frames
 from petif_jax.kinetics.inputs import Feng
-from petif_jax.species import PlasmaRatio
+from petif_jax.tracer import PlasmaRatio
 from petif_jax.training import Dataset
 
 FRAMES = parse_frames(MOUSE_SCHEDULE)

@@ -46,7 +46,7 @@ def test_blood_is_put_in_the_scans_unit_and_seconds(save, header, time, scale):
 @pytest.mark.parametrize(
     ("header", "time", "cause"),
     [
-        ("time,whole_blood [SUV]", TIMES, "give --dose and --weight"),
+        ("time,whole_blood [SUV]", TIMES, "give `dose` and `weight`"),
         ("time,whole_blood [cpm]", TIMES, "unknown unit"),
         ("time,whole_blood", TIMES, "has no unit"),
         ("time,whole_blood [kBq/mL]", TIMES / 60, "if they are minutes"),
@@ -63,7 +63,7 @@ def test_blood_that_cannot_be_the_scans_is_refused(save, header, time, cause):
 
 
 def test_blood_is_refused_for_a_scan_of_unknown_unit(save):
-    with pytest.raises(InputError, match="--units"):
+    with pytest.raises(InputError, match="`units`"):
         read_blood(save("b.csv", "time,plasma [SUV]\n2400,1"), replace(SCAN, unit=UNKNOWN_UNIT))
 
 

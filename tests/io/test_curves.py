@@ -109,7 +109,7 @@ def test_frames_and_unit_can_come_from_options(save):
     assert_is_clean(read_scan_with(path, {"frames": "1x30,1x60,1x510"}))
     assert_is_clean(read_scan_with(path, {"frames": str(times)}))
     assert_is_clean(read_scan_with(save("u.csv", CLEAN.replace(" [kBq/mL]", "")), {"units": "kBq/cc"}))
-    with pytest.raises(InputError, match="has 3 frames, but --frames gives 4"):
+    with pytest.raises(InputError, match="has 3 frames, but `frames` gives 4"):
         read_scan_with(path, {"frames": "4x30"})
     with pytest.raises(InputError, match="no frame times"):
         read_scan(path)
@@ -176,7 +176,7 @@ def test_frames_from_middles_stay_sensible_across_gaps(schedule, seed):
     frames, note = frames_from_middles(middles)
     assert_allclose(frames.middle, middles, atol=1e-5)
     assert_allclose(frames.duration, lengths, atol=4, rtol=0.1)
-    assert "--frames" in note
+    assert "`frames`" in note
 
 
 def test_dft_sample(public_data):

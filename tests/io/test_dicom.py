@@ -162,7 +162,7 @@ def test_a_series_with_no_clock_is_ordered_by_its_image_index(save_dicom, voxels
         save_dicom(clock=("",) * 3),
         lambda frame, z: {"FrameReferenceTime": 0, "ImageIndex": 4 * frame + z + 1},
     )
-    with pytest.raises(InputError, match="no frame times; give --frames"):
+    with pytest.raises(InputError, match="no frame times; give `frames`"):
         read_scan(folder)
     assert_allclose(read_scan(folder, frames=parse_frames("3x10")).data, voxels, atol=0.02)
 

@@ -63,7 +63,7 @@ def test_written_curves_read_back(tmp_path, seed):
 def test_earlier_results_are_replaced_only_when_asked(tmp_path):
     target = tmp_path / "deep/out"
     publish(target, {"kinetics.tsv": "old", "maps/ki.nii": "old"})
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite`"):
         publish(target, {"kinetics.tsv": "new"})
     publish(target, {"kinetics.tsv": "new"}, overwrite=True)
     assert sorted(path.name for path in target.iterdir()) == [MANIFEST, "kinetics.tsv"]

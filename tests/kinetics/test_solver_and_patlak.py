@@ -14,7 +14,7 @@ from petif_jax.kinetics.regional import fit_regions
 from petif_jax.kinetics.sampled import Input, region_curve, responses
 from petif_jax.kinetics.solver import least_squares, linearize
 from petif_jax.kinetics.two_tissue import Rates
-from petif_jax.species import SPECIES
+from petif_jax.tracer import FDG
 
 FRAMES = parse_frames(MOUSE_SCHEDULE)
 TIME = 30 + np.append(0, np.geomspace(1, 2700, 90))
@@ -77,7 +77,7 @@ def test_two_tissue_fit_recovers_a_mouse_liver_and_a_brain_with_their_delay():
 
 def test_published_conversions():
     seconds = np.array([-30.0, 0.0, 600.0])
-    mouse, rat = (plasma_over_blood(SPECIES[name].plasma_ratio, seconds) for name in ("mouse", "rat"))
+    mouse, rat = (plasma_over_blood(FDG.plasma_ratio(name), seconds) for name in ("mouse", "rat"))
     np.testing.assert_allclose(mouse, [1.551, 1.551, 0.386 * np.exp(-1.91) + 1.165])
     np.testing.assert_allclose(rat[2], 0.51 * 2 ** (-10 / 4.79) + 0.3 * 2 ** (-10 / 337) + 0.8)
     assert glucose_rate(0.024, glucose=7.5, lumped_constant=0.6) == pytest.approx(30)

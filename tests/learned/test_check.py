@@ -7,7 +7,8 @@ from petif_jax import io, training
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.quantify import quantify
-from petif_jax.scan import F18_HALF_LIFE, Acquisition
+from petif_jax.scan import Acquisition
+from petif_jax.tracer import F18_HALF_LIFE
 from petif_jax.training import likeness
 from petif_jax.training.witnesses import witnesses_of
 
@@ -72,7 +73,7 @@ def test_ten_rats_borrow_their_variation_from_the_model_they_start_from(shipped,
 def test_the_reason_is_named(shipped, new_rats, change, message):
     reason = refusal(shipped, change(new_rats[1].scan))
     assert message in reason
-    assert "--insist" in reason and "\n" not in reason
+    assert "`insist`" in reason and "\n" not in reason
 
 
 def test_true_blood_explains_the_tissues_and_a_raised_tail_does_not(shipped, new_rats):

@@ -17,7 +17,7 @@ from petif_jax.kinetics.patlak import T_STAR, late_frames
 from petif_jax.metrics.agreement import known_pairs
 from petif_jax.metrics.agreement import ratio as quotient
 from petif_jax.metrics.curves import responses_to
-from petif_jax.species import PlasmaRatio, find_species
+from petif_jax.tracer import PlasmaRatio, find_tracer
 from petif_jax.training.domain import Domain
 
 KI = "Ki [mL/min/mL]"
@@ -45,7 +45,7 @@ def ki_agreement(
     forecasts: Forecasts, voxels: Mapping[str, np.ndarray], domain: Domain
 ) -> tuple[Pairs, pd.DataFrame, pd.DataFrame]:
     """All voxels' Ki, a summary by model, and each scan's `relative_error`."""
-    ratio = find_species(domain.species).plasma_ratio if domain.tracer == "FDG" else PlasmaRatio()
+    ratio = find_tracer(domain.tracer).plasma_ratio(domain.species)
 
     def both(one: Forecast) -> np.ndarray:
         curves = one.predicted, one.reference

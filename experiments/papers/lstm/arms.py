@@ -10,7 +10,6 @@ from experiments.papers.lstm.targets import Rat
 from experiments.papers.validation import Validation, population_like, validate
 from petif_jax import metrics, training
 from petif_jax.frames import Frames
-from petif_jax.species import find_species
 from petif_jax.training.model import at_positions
 
 PLAIN, INTERPOLATED, POPULATION = "plain", "interpolated", "population"
@@ -43,7 +42,7 @@ def score(arms: Mapping[str, Validation], rats: Sequence[Rat]) -> pd.DataFrame:
     shows how much of a gain is due to the scoring alone.
     """
     finer = arms[INTERPOLATED].dataset
-    ratio, rows = find_species(finer.network.domain.species).plasma_ratio, []
+    ratio, rows = finer.network.domain.plasma_ratio, []
     for arm, validation in arms.items():
         for (fold, model, item), rat, fine in zip(validation.tested(), rats, finer.items, strict=True):
             output = model.outputs(item.encoded).mean(0) * item.encoded.scale / rat.peak

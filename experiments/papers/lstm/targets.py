@@ -19,7 +19,7 @@ from petif_jax.kinetics.inputs import Feng, feng_term_means
 from petif_jax.mcif import fit_mcif, fit_paper
 from petif_jax.metrics.curves import best_median_worst
 from petif_jax.scan import Curves
-from petif_jax.species import find_species
+from petif_jax.tracer import FDG
 
 _term_means = jax.jit(feng_term_means)
 _CORRECTS = "The MCIF is closer to blood than the LV curve is"
@@ -108,7 +108,7 @@ def targets_section(rats: Sequence[Rat], request: Request) -> Section:
 
 
 def _errors(rats: Sequence[Rat], species: str) -> pd.DataFrame:
-    ratio, rows = find_species(species).plasma_ratio, []
+    ratio, rows = FDG.plasma_ratio(species), []
     for row, rat in enumerate(rats):
         if np.isnan(rat.blood).all():
             continue

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from petif_jax.errors import InputError
+from petif_jax.kinetics.arrival import find_onset
 from petif_jax.kinetics.inputs import Feng, feng_curve
 from petif_jax.kinetics.sampled import through_frames
-from petif_jax.mcif.bolus import find_onset
 from petif_jax.mcif.paper import fit_paper
 from petif_jax.mcif.priors import MIXING
 from petif_jax.organs import organ_of, required_row
 from petif_jax.quantify.estimate import Estimate, Evidence
-from petif_jax.quantify.measured import measured_input, with_plasma
+from petif_jax.quantify.inputs.measured import measured_input, with_plasma
 from petif_jax.quantify.recovery import fit_heart_curves, recovery_by_draw, recovery_of, with_recovery
 from petif_jax.scan import Curves, require_fdg
 
@@ -21,7 +21,7 @@ from petif_jax.scan import Curves, require_fdg
 def estimate_input(evidence: Evidence) -> Estimate:
     method = "checkpoint" if evidence.settings.checkpoint else evidence.settings.method
     if evidence.samples is not None and method != "mcif":
-        raise InputError(f"--samples anchor the default method only; {method} would ignore them")
+        raise InputError(f"`samples` anchor the default method only; {method} would ignore them")
     return METHODS[method](evidence)
 
 
@@ -37,7 +37,7 @@ def _mcif(evidence: Evidence) -> Estimate:
         ]
     if evidence.curves.to_suv is None:
         notes.append(
-            "SUV is not known; with --dose and --weight the usual level of blood would inform the fit."
+            "SUV is not known; with `dose` and `weight` the usual level of blood would inform the fit."
         )
     return Estimate(
         # The fit itself always uses the species' ratio: the animal has one, whatever the user reports in.
@@ -60,10 +60,10 @@ def _mcif_paper(evidence: Evidence) -> Estimate:
     time = feng.tau + np.append(0, np.geomspace(0.2, curves.frames.end[-1] - feng.tau, 383))
     warnings = [
         "The published model cannot fix its own scale: equally good fits give very different Ki, so no "
-        "interval is given. Prefer --method=mcif."
+        "interval is given. Prefer `method=mcif`."
     ]
     if fit.at_bounds:
-        warnings.append(f"These parameters ended at a bound: {', '.join(fit.at_bounds)}. See --bounds.")
+        warnings.append(f"These parameters ended at a bound: {', '.join(fit.at_bounds)}. See `bounds`.")
     if not fit.converged:
         warnings.append("The fit of the input function did not converge.")
     return Estimate(
@@ -86,7 +86,7 @@ def _measured(evidence: Evidence) -> Estimate:
 
 
 def _checkpoint(evidence: Evidence) -> Estimate:
-    from petif_jax.training.checkpoint import restore_once  # Flax and Orbax take seconds to import
+    from petif_jax.training import restore_once  # Flax and Orbax take seconds to import
 
     settings = evidence.settings
     assert settings.checkpoint is not None

@@ -4,13 +4,13 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from petif_jax.errors import InputError, naming
+from petif_jax.kinetics.arrival import find_onset
 from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.kinetics.records import as_lines
 from petif_jax.kinetics.sampled import Input
-from petif_jax.mcif.bolus import find_onset
 from petif_jax.quantify.estimate import Estimate, Evidence
 from petif_jax.scan import Curves
-from petif_jax.species import PlasmaRatio
+from petif_jax.tracer import PlasmaRatio
 
 _BOLUS = 90.0  # seconds
 _LEAST_EARLY, _ENOUGH_EARLY = 3, 5  # samples in it
@@ -23,7 +23,7 @@ _TAIL_STEP = 60.0  # seconds
 def measured_input(evidence: Evidence) -> Estimate:
     """The measured curve is taken as exact, so its draws are all the same."""
     if evidence.blood is None:
-        raise InputError("--method=measured needs a blood curve; give it with --blood=FILE")
+        raise InputError("`method=measured` needs a blood curve; give it with `blood=FILE`")
     blood, curves = evidence.blood, evidence.curves
     with naming(blood.sources[0] if blood.sources else ""):
         time, columns, dropped = as_lines(blood)
@@ -37,7 +37,7 @@ def measured_input(evidence: Evidence) -> Estimate:
         if share < 0.6:
             raise InputError(
                 f"the blood ends at {time[-1]:g} s and the scan at {curves.frames.end[-1]:g} s; "
-                "check the unit of its times, or give a few samples as --samples"
+                "check the unit of its times, or give a few samples as `samples`"
             )
         # Other Patlak tools hold the last value; over one frame that changes little, and results then agree.
         held = time[-1] > max(curves.frames.start[-1], curves.frames.end[-1] - _LONGEST_HOLD) - 5
@@ -62,7 +62,7 @@ def measured_input(evidence: Evidence) -> Estimate:
     if early < _ENOUGH_EARLY:
         warnings.append(
             f"Only {early} blood samples fall in the bolus, so its area is rough and the intervals are too "
-            "narrow. They may serve better as --samples."
+            "narrow. They may serve better as `samples`."
         )
     if abs(lag) > 15 + slack:
         warnings.append(
@@ -117,7 +117,7 @@ def _early_samples(time: np.ndarray, onset: float) -> int:
     if count < _LEAST_EARLY:
         raise InputError(
             f"the blood misses the bolus, with {count} sample(s) in the {_BOLUS:g} s after it arrives at "
-            f"{onset:.0f} s; check its clock, or pass the samples as --samples"
+            f"{onset:.0f} s; check its clock, or pass the samples as `samples`"
         )
     return count
 
