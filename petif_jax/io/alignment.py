@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from petif_jax.errors import InputError
+from petif_jax.frames import Frames
 from petif_jax.io.decay import decay_between
 from petif_jax.io.pet_fields import header_from, scan_start
 from petif_jax.io.sidecar import read_fields
 from petif_jax.io.tracers import half_life_of
 from petif_jax.io.units import PER_DOSE, UNKNOWN_UNIT, conversion, suv_factor
+from petif_jax.kinetics.arrival import onset_window
 from petif_jax.scan import Blood, Curves, Image, Scan
 from petif_jax.tracer import F18_HALF_LIFE
 
-_LONGEST_DELAY = 60.0  # seconds between heart and sampling site, catheter included
+LONGEST_DELAY = 60.0  # seconds between heart and sampling site, catheter included
 
 
 def aligned(blood: Blood, scan: Scan, *, is_bids: bool, has_time_unit: bool) -> Blood:
@@ -75,32 +77,20 @@ def _check_span(blood: Blood, scan: Scan, has_time_unit: bool) -> None:
 
 def _check_arrival(blood: Blood, scan: Scan) -> None:
     """The tracer reaches blood and tissue at about the same time, if both are on one clock."""
-    curve = blood.values
-    if curve is None or curve.size < 5:
+    curve, activity = blood.values, overall_activity(scan)
+    if curve.size < 5 or min(curve.max(), activity.max()) <= 0:
         return
-    if isinstance(scan, Curves):
-        activity = scan.values.max(axis=0)
-    elif isinstance(scan, Image):
-        activity = np.nan_to_num(scan.data[::3, ::3, ::3], posinf=0, neginf=0).sum(
-            axis=(0, 1, 2), dtype=float
-        )
-    else:
-        return
-    if min(curve.max(), activity.max()) <= 0:
-        return
-    blood_after, blood_by = (
-        _rise(blood.start, blood.end, curve, 0.1)[0],
-        _rise(blood.start, blood.end, curve, 0.5)[1],
-    )
-    scan_after, scan_by = _rise(*scan.frames, activity, 0.02)[0], _rise(*scan.frames, activity, 0.3)[1]
-    if blood_after > scan_by + _LONGEST_DELAY or blood_by < scan_after - _LONGEST_DELAY:
+    blood_after, blood_by = onset_window(Frames(blood.start, blood.end), curve)
+    scan_after, scan_by = onset_window(scan.frames, activity)
+    if blood_after > scan_by + LONGEST_DELAY or blood_by < scan_after - LONGEST_DELAY:
         raise InputError(
             f"the tracer arrives at about {blood_by:.0f} s in this blood and {scan_by:.0f} s in the scan; "
             "the blood is on another clock, so count its times from the start of the scan"
         )
 
 
-def _rise(start: np.ndarray, end: np.ndarray, curve: np.ndarray, fraction: float) -> tuple[float, float]:
-    """The times between which a curve first reaches `fraction` of its peak."""
-    index = int((curve >= fraction * curve.max()).argmax())
-    return start[index - 1] if index else -np.inf, end[index]
+def overall_activity(scan: Scan) -> np.ndarray:
+    """A curve that rises when the tracer first reaches anything in the scan."""
+    if isinstance(scan, Image):
+        return np.nan_to_num(scan.data[::3, ::3, ::3], posinf=0, neginf=0).sum(axis=(0, 1, 2), dtype=float)
+    return scan.values.max(axis=0) if isinstance(scan, Curves) else np.zeros(1)

@@ -4,7 +4,9 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from petif_jax.errors import InputError, naming
-from petif_jax.kinetics.arrival import find_onset
+from petif_jax.findings import Level
+from petif_jax.findings.blood import MeasuredBlood
+from petif_jax.kinetics.arrival import find_onset, onset_of_samples, shows_arrival
 from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.kinetics.records import as_lines
 from petif_jax.kinetics.sampled import Input
@@ -32,7 +34,9 @@ def measured_input(evidence: Evidence) -> Estimate:
         if not np.isclose(time, onset, rtol=0, atol=0.01).any():
             at = np.searchsorted(time, onset)
             time, columns = np.insert(time, at, onset), np.insert(columns, at, 0, axis=1)
-        early = _early_samples(time, onset) if np.array_equal(blood.start, blood.end) else _ENOUGH_EARLY
+        are_instants = np.array_equal(blood.start, blood.end)
+        sampled = np.isin(time, blood.time) if are_instants else np.ones(time.size, bool)
+        early = _early_samples(time[sampled], onset) if are_instants else _ENOUGH_EARLY
         share = (time[-1] - onset) / (curves.frames.end[-1] - onset)
         if share < 0.6:
             raise InputError(
@@ -41,40 +45,35 @@ def measured_input(evidence: Evidence) -> Estimate:
             )
         # Other Patlak tools hold the last value; over one frame that changes little, and results then agree.
         held = time[-1] > max(curves.frames.start[-1], curves.frames.end[-1] - _LONGEST_HOLD) - 5
-        filled, columns = _fill_tail(time, columns, time[-1] if held else curves.frames.end[-1])
+        filled, columns = _with_tail(time, columns, sampled, time[-1] if held else curves.frames.end[-1])
         result = with_plasma(
             filled, columns[0], evidence.plasma_ratio, onset, is_plasma=blood.whole_blood is None
         )
         result = result._replace(plasma=columns[1]) if len(columns) == 2 else result
         _check_size(result, curves, evidence.organs)
 
-    notes = list(blood.notes)
-    warnings: list[str] = []
-    if share < 0.99:
-        (notes if share > 0.8 else warnings).append(
-            f"The blood curve ends at {time[-1] / 60:.1f} min, before the scan does; "
-            + ("its last value was held." if held else "its tail was extended by an exponential.")
-        )
+    found = []
+    if share <= 0.8:
+        found.append(MeasuredBlood.BLOOD_ENDS_EARLY(minutes=time[-1] / 60))
+    elif share < 0.99:
+        code = MeasuredBlood.BLOOD_TAIL_HELD if held else MeasuredBlood.BLOOD_TAIL_EXTENDED
+        found.append(code(minutes=time[-1] / 60))
     if dropped:
-        warnings.append(
-            f"{dropped} blood sample(s) after the peak were empty or far too low, and were left out."
-        )
+        found.append(MeasuredBlood.BLOOD_SAMPLES_LOST(count=dropped))
     if early < _ENOUGH_EARLY:
-        warnings.append(
-            f"Only {early} blood samples fall in the bolus, so its area is rough and the intervals are too "
-            "narrow. They may serve better as `samples`."
-        )
+        found.append(MeasuredBlood.BLOOD_BOLUS_SPARSE(count=early))
     if abs(lag) > 15 + slack:
-        warnings.append(
-            f"Activity arrives {abs(lag):.0f} s {'later' if lag > 0 else 'earlier'} in the blood curve than "
-            "in the scan. Check that they share a clock."
+        found.append(
+            MeasuredBlood.BLOOD_CLOCK_DIFFERS(seconds=abs(lag), when="later" if lag > 0 else "earlier")
         )
+    if np.isinf(slack) and onset < curves.frames.start[0]:
+        found.append(MeasuredBlood.BLOOD_CLOCK_UNCHECKED(minutes=(curves.frames.start[0] - onset) / 60))
     return Estimate(
         input=result,
         draws=np.asarray(result.whole_blood)[None],
         delays=np.linspace(-12, 12, 13) - (lag if abs(lag) > 6 + slack else 0),
-        notes=tuple(notes),
-        warnings=tuple(warnings),
+        notes=(*blood.notes, *(finding for finding in found if finding.code.level is Level.NOTE)),
+        warnings=tuple(finding for finding in found if finding.code.level is Level.WARNING),
     )
 
 
@@ -94,16 +93,15 @@ def _timing(
     if not values.max() > 1.2 * values[-1]:
         raise InputError("no bolus in the blood curve: it has no peak above its last value")
     injected = curves.acquisition.injection_time
-    witnesses = curves.values[[organs["lv"]]] if "lv" in organs else curves.values
-    onsets = [find_onset(curves.frames, curve, injected) for curve in witnesses if curve.max() > 0]
-    seen, slack = min(onsets, default=(0.0, np.inf))
+    candidates = curves.values[[organs["lv"]]] if "lv" in organs else curves.values
+    active = [curve for curve in candidates if curve.max() > 0]
+    seen, slack = min((find_onset(curves.frames, curve, injected) for curve in active), default=(0.0, np.inf))
     if "lv" not in organs:
         slack += _TISSUE_LAG
-    # It starts between the last blank and the first sample with activity, as near to the scan's as can be.
-    first = int(np.argmax(values > 0.1 * values.max()))
-    before = time[first - 1] if first else -np.inf
-    is_blank = not first or (values[first - 1] < 0.02 * values.max() and time[first] - before > 10)
-    onset = float(np.clip(seen, before, time[first] - 1) if is_blank else before)
+    onset = onset_of_samples(time, values, seen)
+    start = curves.frames.start[0]
+    if onset < start - _TISSUE_LAG and seen >= start and not any(map(shows_arrival, active)):
+        return onset, 0.0, np.inf  # the scan began late, and says only that the tracer came before it
     if abs(onset - seen) > _LONGEST_LAG + slack:
         raise InputError(
             f"activity arrives at {onset:.0f} s in the blood and at {seen:.0f} s in the scan; the blood "
@@ -122,27 +120,23 @@ def _early_samples(time: np.ndarray, onset: float) -> int:
     return count
 
 
-def _fill_tail(time: np.ndarray, columns: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:
-    """Adds exponential decay between sparse late samples, where a chord lies too high, and after the last."""
-    late = time >= min(time[-3], time[-1] * 2 / 3)
+def _with_tail(
+    time: np.ndarray, columns: np.ndarray, sampled: np.ndarray, end: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Continues a curve until `end` by an exponential through its late samples."""
+    late = sampled & (time >= min(time[sampled][-3], time[-1] * 2 / 3))
     if columns[:, late].mean(1).min() <= 0:
         raise InputError("the late blood samples hold no activity")
-    added = np.append(np.arange(time[columns[0].argmax()], end, _TAIL_STEP), end)
-    gaps = np.append(np.diff(time), np.inf)[np.searchsorted(time, added, "right") - 1]
-    added = np.setdiff1d(added[gaps > 2 * _TAIL_STEP], time)
-    filled = []
+    added = np.linspace(time[-1], end, max(int(np.ceil((end - time[-1]) / _TAIL_STEP)), 0) + 1)[1:]
+    # A sampler's last second is noisy, so the level comes from its last minute.
+    last = sampled & (time >= time[-1] - _TAIL_STEP)
+    tails = []
     for values in columns:
-        logs = np.log(np.maximum(values, 0.05 * values[late].mean()))
-        slope = min(np.polyfit(time[late], logs[late], 1)[0], 0)
-        # A sampler's last second is noisy, so the level comes from its last minute.
-        last = time >= time[-1] - _TAIL_STEP
+        logs = np.log(np.maximum(values[late], 0.05 * values[late].mean()))
+        slope = min(np.polyfit(time[late], logs, 1)[0], 0)
         level = np.mean(values[last] * np.exp(slope * (time[-1] - time[last])))
-        beyond = level * np.exp(slope * np.maximum(added - time[-1], 0))
-        filled.append(
-            np.append(values, np.where(added > time[-1], beyond, np.exp(np.interp(added, time, logs))))
-        )
-    order = np.argsort(np.append(time, added), kind="stable")
-    return np.append(time, added)[order], np.array(filled)[:, order]
+        tails.append(level * np.exp(slope * (added - time[-1])))
+    return np.append(time, added), np.hstack([columns, tails])
 
 
 def _check_size(blood: Input, curves: Curves, organs: dict[str, int]) -> None:

@@ -1,0 +1,34 @@
+"""What is found in a measured blood curve that serves as the input function."""
+
+from petif_jax.findings import Code, Level
+
+_ENDS_EARLY = "The blood curve ends at {minutes:.1f} min, before the scan does; "
+
+
+class MeasuredBlood(Code):
+    BLOOD_TAIL_HELD = Level.NOTE, _ENDS_EARLY + "its last value was held."
+    BLOOD_TAIL_EXTENDED = Level.NOTE, _ENDS_EARLY + "its tail was extended by an exponential."
+    BLOOD_ENDS_EARLY = (
+        Level.WARNING,
+        "The blood curve ends at {minutes:.1f} min, long before the scan does, so its tail is extrapolated.",
+        "Add a late sample to the blood file.",
+    )
+    BLOOD_SAMPLES_LOST = (
+        Level.WARNING,
+        "{count} blood sample(s) after the peak were empty or far too low, and were left out.",
+    )
+    BLOOD_BOLUS_SPARSE = (
+        Level.WARNING,
+        "Only {count} blood samples fall in the bolus, so its area is rough and the intervals are too "
+        "narrow. They may serve better as `samples`.",
+    )
+    BLOOD_CLOCK_DIFFERS = (
+        Level.WARNING,
+        "Activity arrives {seconds:.0f} s {when} in the blood curve than in the scan. "
+        "Check that they share a clock.",
+    )
+    BLOOD_CLOCK_UNCHECKED = (
+        Level.NOTE,
+        "The scan starts {minutes:.1f} min after the tracer arrives in the blood, so it cannot confirm the "
+        "blood's clock.",
+    )
