@@ -11,6 +11,7 @@ from petif_jax.io.options import (
     parse_weight,
 )
 from petif_jax.io.output import MANIFEST, check_target, file_hash, new_directory, whole_file
+from petif_jax.io.results import read_results
 from petif_jax.io.scans import read_scan, read_scan_with
 from petif_jax.io.study import OPTIONS, StudyEntry, read_study
 from petif_jax.io.units import UNKNOWN_UNIT
@@ -33,6 +34,7 @@ __all__ = [
     "parse_weight",
     "read_blood",
     "read_labels",
+    "read_results",
     "read_scan",
     "read_scan_with",
     "read_study",

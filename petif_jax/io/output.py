@@ -15,7 +15,8 @@ from petif_jax.errors import InputError
 from petif_jax.io.reading import PathLike
 
 MANIFEST = ".petif-files.json"  # the kind and hash of each file that was published in a folder
-_PARTIAL = ".petif-partial-"
+_OWN = ".petif-"  # begins the names of a lock and of unfinished results
+_PARTIAL = f"{_OWN}partial-"
 
 
 @contextmanager
@@ -67,8 +68,19 @@ def check_target(path: PathLike, *, overwrite: bool = False) -> None:
     target = Path(path)
     if os.path.lexists(target) and not target.is_dir():
         raise InputError(f"{target}: is a file; results need a folder")
-    if target.is_dir() and not overwrite and any(not f.name.startswith(_PARTIAL) for f in target.iterdir()):
-        raise InputError(f"{target}: is not empty; choose another folder or pass `overwrite`")
+    if os.path.lexists(target) and not overwrite:
+        names = (file.name for file in target.iterdir())
+        if any(name == MANIFEST or not name.startswith(_OWN) for name in names):
+            raise InputError(f"{target}: is not empty; choose another folder or pass `overwrite`")
+    # Only a trial tells: permissions say nothing of a read-only mount, a quota or a file on the way.
+    home = next(folder for folder in (target, *target.absolute().parents) if os.path.lexists(folder))
+    trial = home / _partial_name()
+    try:
+        (trial / target.absolute().relative_to(home.absolute()).name).mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"{target}: cannot be written ({error.strerror}); choose another folder") from error
+    finally:
+        shutil.rmtree(trial, ignore_errors=True)
 
 
 def _merge(staging: Path, target: Path, earlier: list[Path]) -> None:

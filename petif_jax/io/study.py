@@ -18,7 +18,7 @@ from petif_jax.io.units import plain
 from petif_jax.organs import ORGANS
 
 _LOG = logging.getLogger(__name__)
-_FILES = ("blood", "samples", "labels")
+_FILES = ("blood", "samples", "labels", "calibration")
 _QUANTITIES = ("glucose", "dose", "weight", "injection_time", "fwhm", "wall_thickness", "t_star")
 _WORDS = (
     "frames",
@@ -30,6 +30,7 @@ _WORDS = (
     "method",
     "lumped_constant",
     "kinetics",
+    "suv_window",
 )
 OPTIONS = (*_FILES, *_QUANTITIES, *_WORDS, *ORGANS)
 _REQUIRED = ("scan", "subject", "path")

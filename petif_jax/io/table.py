@@ -19,7 +19,7 @@ from petif_jax.io.numerals import is_missing, is_number, parse_number, separator
 from petif_jax.io.reading import damaged_as, read_lines
 from petif_jax.io.units import is_unit, plain, split_unit
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _OTHER_UNITS = ("g", "kg", "mbq", "mci", "uci", "mmol/l", "mg/dl", "mm", "ccm", "days", "weeks", "months")
 _HEADER_WITHIN = 200  # rows
 _MAX_COLUMNS = MAX_REGIONS + 10
@@ -138,8 +138,16 @@ def _row(number: int, values: Sequence[object]) -> Row:
 
 
 def _clean(cell: str) -> str:
-    cell = cell.strip().strip("\u200b\ufeff")
-    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
+    return without_apostrophe(cell.strip().strip("\u200b\ufeff"))
+
+
+def needs_apostrophe(text: str) -> bool:
+    """Whether a spreadsheet would run `text`, or a reader would take its own apostrophe for the guard."""
+    return text.lstrip("'").lstrip().startswith(_FORMULA_STARTS) and not is_number(text)
+
+
+def without_apostrophe(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and needs_apostrophe(cell) else cell
 
 
 def _from_workbook(path: Path, is_header: IsHeader) -> Table | None:

@@ -11,12 +11,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from petif_jax.io.numerals import is_number
 from petif_jax.io.output import whole_file
 from petif_jax.io.pet_fields import fields_of
 from petif_jax.io.reading import PathLike
 from petif_jax.io.sidecar import beside
-from petif_jax.io.table import FORMULA_STARTS
+from petif_jax.io.table import needs_apostrophe
 from petif_jax.io.voxels import open_binary
 from petif_jax.scan import Acquisition, Blood, Curves, Image, Scan
 
@@ -96,5 +95,4 @@ def _text(value: object) -> str:
             return "n/a"
         return str(value).removesuffix(".0") if isinstance(value, np.float32) else f"{value:.10g}"
     text = "n/a" if value is None else " ".join(str(value).replace("\t", " ").splitlines())
-    # A leading apostrophe makes a spreadsheet show the rest as text.
-    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) and not is_number(text) else text
+    return f"'{text}" if needs_apostrophe(text) else text
