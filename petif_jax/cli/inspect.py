@@ -22,9 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _summary(paths: list[Path], options: dict[str, str]) -> dict[str, Any]:
-    from petif_jax.io import read_blood, read_scan_with
-    from petif_jax.io.blood_file import holds_blood
-    from petif_jax.io.scans import read_frames
+    from petif_jax.io import holds_blood, read_blood, read_frames, read_scan_with
     from petif_jax.scan import Curves
 
     if len(paths) == 1 and paths[0].suffix.lower() == ".acqtimes":

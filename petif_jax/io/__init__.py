@@ -1,8 +1,21 @@
 """Reads and writes files. Units are converted here and nowhere else, and JAX is never imported."""
 
-from petif_jax.io.blood import read_blood
+from petif_jax.io.blood.curves import read_blood
+from petif_jax.io.blood.recording import holds_blood
 from petif_jax.io.labels import label_files, read_labels
-from petif_jax.io.options import (
+from petif_jax.io.output.folders import MANIFEST, check_target, file_hash, new_directory, whole_file
+from petif_jax.io.output.results import read_results
+from petif_jax.io.output.writers import (
+    write_blood,
+    write_curves,
+    write_image,
+    write_labels,
+    write_map,
+    write_table,
+)
+from petif_jax.io.scans import read_frames, read_scan, read_scan_with
+from petif_jax.io.study import OPTIONS, StudyEntry, read_study
+from petif_jax.io.text.options import (
     parse_dose,
     parse_glucose,
     parse_length,
@@ -10,12 +23,7 @@ from petif_jax.io.options import (
     parse_switch,
     parse_weight,
 )
-from petif_jax.io.output import MANIFEST, check_target, file_hash, new_directory, whole_file
-from petif_jax.io.results import read_results
-from petif_jax.io.scans import read_scan, read_scan_with
-from petif_jax.io.study import OPTIONS, StudyEntry, read_study
-from petif_jax.io.units import UNKNOWN_UNIT
-from petif_jax.io.writers import write_blood, write_curves, write_image, write_labels, write_map, write_table
+from petif_jax.io.units import UNKNOWN_UNIT, conversion
 
 __all__ = [
     "MANIFEST",
@@ -23,7 +31,9 @@ __all__ = [
     "UNKNOWN_UNIT",
     "StudyEntry",
     "check_target",
+    "conversion",
     "file_hash",
+    "holds_blood",
     "label_files",
     "new_directory",
     "parse_dose",
@@ -33,6 +43,7 @@ __all__ = [
     "parse_switch",
     "parse_weight",
     "read_blood",
+    "read_frames",
     "read_labels",
     "read_results",
     "read_scan",

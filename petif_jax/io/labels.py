@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import InputError, check_limit
-from petif_jax.io.header import Header
+from petif_jax.io.formats.nifti import open_nifti
 from petif_jax.io.limits import MAX_REGIONS
-from petif_jax.io.nifti import open_nifti
+from petif_jax.io.metadata.header import Header
+from petif_jax.io.metadata.sidecar import beside
 from petif_jax.io.reading import PathLike, reading
-from petif_jax.io.sidecar import beside
-from petif_jax.io.table import Column, read_table
+from petif_jax.io.text.table import Column, read_table
 from petif_jax.scan import Image
 
 _GRID_TOLERANCE = 0.1  # voxels

@@ -11,21 +11,21 @@ import numpy as np
 
 from petif_jax.errors import InputError, check_limit, naming
 from petif_jax.frames import Frames, parse_frames
-from petif_jax.io import curve_table, kmdata, pmod
-from petif_jax.io.calibration import calibrate
-from petif_jax.io.dft import is_dft, read_dft
-from petif_jax.io.dicom import is_dicom, open_dicom
-from petif_jax.io.ecat import open_ecat
-from petif_jax.io.header import Header, StoredCurves, StoredImage
+from petif_jax.io.formats import curve_table, kmdata, pmod
+from petif_jax.io.formats.dft import is_dft, read_dft
+from petif_jax.io.formats.dicom.series import is_dicom, open_dicom
+from petif_jax.io.formats.ecat import open_ecat
+from petif_jax.io.formats.micropet import open_micropet
+from petif_jax.io.formats.nifti import open_nifti
 from petif_jax.io.limits import MAX_REGIONS
-from petif_jax.io.micropet import open_micropet
-from petif_jax.io.nifti import open_nifti
-from petif_jax.io.options import parse_acquisition
-from petif_jax.io.pet_fields import read_header
+from petif_jax.io.metadata.description import describe_scan
+from petif_jax.io.metadata.header import Header, StoredCurves, StoredImage
+from petif_jax.io.metadata.pet_fields import read_header
+from petif_jax.io.metadata.sidecar import find_sidecars
 from petif_jax.io.reading import PathLike, reading
-from petif_jax.io.sidecar import find_sidecars
-from petif_jax.io.table import read_table
-from petif_jax.io.timing import lie_in
+from petif_jax.io.text.options import parse_acquisition
+from petif_jax.io.text.table import read_table
+from petif_jax.io.text.time_columns import lie_in
 from petif_jax.io.units import factor_between
 from petif_jax.scan import Acquisition, Curves, Image
 
@@ -39,7 +39,7 @@ def read_scan(
     acquisition: Acquisition = _NOTHING_SAID,
     unit: str | None = None,
 ) -> Curves | Image:
-    """Region curves or a dynamic image, decay-corrected. What is given here outranks the file.
+    """Region curves or a dynamic image, decay-corrected. What is given here overrides the file.
 
     Several files of curves, or a folder of them, are read as one scan.
     """
@@ -51,7 +51,7 @@ def read_scan(
     with reading(paths[0]):
         stored = parts[0] if len(parts) == 1 else _joined([file.name for file in paths], parts)
         count = stored.shape[3] if isinstance(stored, StoredImage) else stored.values.shape[1]
-        scan, factors = calibrate(stored.header, count, frames=frames, given=acquisition, unit=unit)
+        scan, factors = describe_scan(stored.header, count, frames=frames, given=acquisition, unit=unit)
         described = vars(replace(scan, sources=(*filter(Path.is_file, paths), *stored.header.companions)))
         if isinstance(stored, StoredCurves):
             _check_regions(stored.regions)
@@ -132,18 +132,18 @@ def _open_table(path: Path, unit: str | None) -> StoredCurves:
 
 def _with_times(sidecar: Header, table: Header) -> Header:
     """The table's frames, else the sidecar's. A table's single times must lie in the sidecar's frames."""
-    own = replace(sidecar, start=table.start, end=table.end, middles=table.middles)
-    times = table.middles if table.start is None or table.end is None else (table.start + table.end) / 2
+    own = replace(sidecar, start=table.start, end=table.end, mid_times=table.mid_times)
+    times = table.mid_times if table.start is None or table.end is None else (table.start + table.end) / 2
     if times is None:
         return sidecar
     if sidecar.start is None or sidecar.end is None:
         return own
     if lie_in(times, sidecar.start, sidecar.end):
-        return own if table.middles is None else sidecar
-    if table.middles is None:
+        return own if table.mid_times is None else sidecar
+    if table.mid_times is None:
         return replace(own, notes=(*own.notes, "The sidecar lists other frames; the table's own are used."))
     why = f"its times do not lie in the frames of {sidecar.companions[-1].name}, so one of the two is wrong"
-    return replace(own, middles=None, why_no_times=why)  # refused unless `frames` settles it
+    return replace(own, mid_times=None, why_no_times=why)  # refused unless `frames` settles it
 
 
 def _joined(names: list[str], parts: Sequence[StoredCurves | StoredImage]) -> StoredCurves:
@@ -153,7 +153,7 @@ def _joined(names: list[str], parts: Sequence[StoredCurves | StoredImage]) -> St
         raise InputError("only files of region curves can be joined into one scan")
     first, values = curves[0], []
     for name, (header, _, own) in zip(names, curves, strict=True):
-        times = [(getattr(header, key), getattr(first.header, key)) for key in ("start", "end", "middles")]
+        times = [(getattr(header, key), getattr(first.header, key)) for key in ("start", "end", "mid_times")]
         if own.shape[1] != first.values.shape[1] or not all(np.array_equal(*pair) for pair in times):
             raise InputError(f"{name} has other frames, so it is not part of the same scan")
         if header.acquisition != first.header.acquisition:

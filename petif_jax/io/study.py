@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from petif_jax.errors import InputError
-from petif_jax.io.bids import bids_table
-from petif_jax.io.numerals import is_missing, is_number
+from petif_jax.io.formats.bids import bids_table
 from petif_jax.io.reading import PathLike, reading
 from petif_jax.io.scans import names_a_file
-from petif_jax.io.table import Column, Table, read_table
+from petif_jax.io.text.numerals import is_missing, is_number
+from petif_jax.io.text.table import Column, Table, read_table
 from petif_jax.io.units import plain
 from petif_jax.organs import ORGANS
 

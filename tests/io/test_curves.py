@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from petif_jax.errors import InputError
 from petif_jax.frames import MOUSE_SCHEDULE, RAT_SCHEDULE, parse_frames
 from petif_jax.io import read_scan, read_scan_with
-from petif_jax.io.middles import frames_from_middles
+from petif_jax.io.metadata.mid_times import frames_from_mid_times
 
 CLEAN = "frame_start,frame_end,LV [kBq/mL],Myo [kBq/mL]\n0,30,1.5,-0.25\n30,90,1234.5,8\n90,600,4.125,12.75\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -162,18 +162,18 @@ def test_pmod_exports_of_one_scan_agree(public_data):
 )
 def test_back_to_back_frames_come_back_exactly_from_their_middles(schedule):
     frames = parse_frames(schedule)
-    assert_allclose(frames_from_middles(frames.middle)[0], frames, atol=1e-6)
+    assert_allclose(frames_from_mid_times(frames.middle)[0], frames, atol=1e-6)
 
 
 @pytest.mark.parametrize("schedule", [MOUSE_SCHEDULE, RAT_SCHEDULE, "6x10,4x60,11x300"])
 @pytest.mark.parametrize("seed", range(6))
-def test_frames_from_middles_stay_sensible_across_gaps(schedule, seed):
+def test_frames_from_mid_times_stay_sensible_across_gaps(schedule, seed):
     rng, lengths = np.random.default_rng(seed), parse_frames(schedule).duration
     gaps = np.full(lengths.size, 2.0) if seed == 0 else rng.uniform(0, 3, lengths.size)
     gaps *= rng.random(lengths.size) < (1 if seed < 3 else 0.2)
     gaps[0] = 600 if seed == 1 else 0
     middles = np.cumsum(lengths + gaps) - lengths / 2
-    frames, note = frames_from_middles(middles)
+    frames, note = frames_from_mid_times(middles)
     assert_allclose(frames.middle, middles, atol=1e-5)
     assert_allclose(frames.duration, lengths, atol=4, rtol=0.1)
     assert "`frames`" in note

@@ -230,7 +230,7 @@ def test_every_state_of_decay_gives_one_suv(save_dicom, voxels, request, state, 
     assert_allclose((scan.data * scan.to_suv).sum(axis=(0, 1, 2)), suv.sum(axis=(0, 1, 2)), rtol=1e-4)
 
 
-def test_decay_factors_of_one_say_nothing_and_the_flag_outranks_any(save_dicom, voxels):
+def test_decay_factors_of_one_say_nothing_and_the_flag_overrides_any(save_dicom, voxels):
     assert_allclose(read_scan(an_hour(save_dicom)).data, voxels, atol=0.02)
     start, end = HOUR
     folder = an_hour(save_dicom, 1 / mean_decay(0 * start, end - start))

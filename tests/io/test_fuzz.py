@@ -10,7 +10,7 @@ import pytest
 from petif_jax.errors import InputError
 from petif_jax.frames import checked_frames
 from petif_jax.io import read_blood, read_scan, read_study
-from petif_jax.io.numerals import parse_number, separator_meanings
+from petif_jax.io.text.numerals import parse_number, separator_meanings
 from petif_jax.scan import Blood, Curves, Scan
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))

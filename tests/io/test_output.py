@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from petif_jax.errors import InputError
 from petif_jax.frames import parse_frames
 from petif_jax.io import new_directory, read_scan, whole_file, write_curves, write_image, write_table
-from petif_jax.io.output import MANIFEST
+from petif_jax.io.output.folders import MANIFEST
 from petif_jax.scan import Acquisition, Curves
 
 

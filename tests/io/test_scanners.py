@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from petif_jax.errors import InputError
 from petif_jax.frames import parse_frames
 from petif_jax.io import read_scan
-from petif_jax.io.decay import correction_factors
+from petif_jax.io.metadata.decay import correction_factors
 from petif_jax.scan import Acquisition
 
 FRAMES = [[0, 10, 32], [10, 30, 92]]

@@ -8,13 +8,13 @@ import numpy as np
 
 from petif_jax.errors import InputError, check_limit
 from petif_jax.frames import MAX_FRAMES
-from petif_jax.io.clocks import injection_by_clock
-from petif_jax.io.header import NO_ATTENUATION_CORRECTION, Header, StoredImage, dose_from_becquerels
+from petif_jax.io.formats.voxels import check_size, open_binary, read_into
 from petif_jax.io.limits import check_shape
+from petif_jax.io.metadata.clocks import injection_by_clock
+from petif_jax.io.metadata.header import NO_ATTENUATION_CORRECTION, Header, StoredImage, dose_from_becquerels
+from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.reading import damaged_as
-from petif_jax.io.tracers import half_life_of
 from petif_jax.io.units import is_activity
-from petif_jax.io.voxels import check_size, open_binary, read_into
 from petif_jax.scan import Acquisition
 
 _BLOCK = 512  # bytes; blocks are numbered from 1

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import naming
-from petif_jax.io.clocks import injection_by_clock
-from petif_jax.io.header import NO_ATTENUATION_CORRECTION, Header, dose_from_becquerels
-from petif_jax.io.numerals import parse_number
-from petif_jax.io.options import parse_dose, parse_switch, parse_weight
-from petif_jax.io.sidecar import Fields, read_fields
-from petif_jax.io.tracers import half_life_of
+from petif_jax.io.metadata.clocks import injection_by_clock
+from petif_jax.io.metadata.header import NO_ATTENUATION_CORRECTION, Header, dose_from_becquerels
+from petif_jax.io.metadata.sidecar import Fields, read_fields
+from petif_jax.io.metadata.tracers import half_life_of
+from petif_jax.io.text.numerals import parse_number
+from petif_jax.io.text.options import parse_dose, parse_switch, parse_weight
 from petif_jax.io.units import UNKNOWN_UNIT
 from petif_jax.scan import SIMULATED, Acquisition, Scan
 from petif_jax.tracer import FDG

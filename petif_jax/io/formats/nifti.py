@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import InputError
-from petif_jax.io.header import Header, StoredImage
+from petif_jax.io.formats.voxels import check_size, open_binary, read_into
 from petif_jax.io.limits import check_shape
+from petif_jax.io.metadata.header import Header, StoredImage
 from petif_jax.io.reading import damaged_as
-from petif_jax.io.voxels import check_size, open_binary, read_into
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by NIfTI's code for metres and micrometres
 

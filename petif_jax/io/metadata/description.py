@@ -6,16 +6,16 @@ import numpy as np
 
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames, checked_frames
-from petif_jax.io.decay import corrected_to, correction_factors, decay_between
-from petif_jax.io.header import Header
-from petif_jax.io.middles import frames_from_middles
-from petif_jax.io.tracers import HALF_LIVES, half_life_of, tracer_name
+from petif_jax.io.metadata.decay import corrected_to, correction_factors, decay_between
+from petif_jax.io.metadata.header import Header
+from petif_jax.io.metadata.mid_times import frames_from_mid_times
+from petif_jax.io.metadata.tracers import HALF_LIVES, half_life_of, tracer_name
 from petif_jax.io.units import PER_DOSE, UNKNOWN_UNIT, activity_unit, suv_factor
 from petif_jax.scan import Acquisition, Scan
 from petif_jax.tracer import F18_HALF_LIFE, FDG, find_tracer
 
 
-def calibrate(
+def describe_scan(
     header: Header, count: int, *, frames: Frames | None, given: Acquisition, unit: str | None
 ) -> tuple[Scan, np.ndarray]:
     """The description of a scan with `count` frames, and the factor that decay-corrects each frame."""
@@ -50,7 +50,7 @@ def calibrate(
 def _references(header: Header, count: int, given: Acquisition, half_life: float | None) -> np.ndarray:
     """The time that activity is corrected to, or is to be; one for each frame if they differ."""
     references = corrected_to(header, half_life)
-    if given.decay_corrected or references.size != count:  # the user's word outranks the file's
+    if given.decay_corrected or references.size != count:  # the user's word overrides the file's
         return references[:1]
     if count > 1 and header.end is not None and (references > header.end + 1).any():
         raise InputError(
@@ -101,13 +101,15 @@ def _frames(header: Header, count: int, given: Frames | None) -> tuple[Frames, l
             raise InputError(f"has {count} frames, but `frames` gives {len(given.start)}")
         note = "The frames' times come from `frames`."
         stated = (
-            header.middles if header.start is None or header.end is None else (header.start + header.end) / 2
+            header.mid_times
+            if header.start is None or header.end is None
+            else (header.start + header.end) / 2
         )
         if stated is not None and len(stated) == count and (shift := np.abs(stated - given.middle).max()) > 1:
             note += f" They differ from the file's own by up to {shift:.4g} s."
         return checked_frames(*given), [note]
-    if header.middles is not None:
-        frames, note = frames_from_middles(header.middles)
+    if header.mid_times is not None:
+        frames, note = frames_from_mid_times(header.mid_times)
         return frames, [note]
     if header.start is None or header.end is None:
         raise InputError(

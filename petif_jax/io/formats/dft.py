@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import InputError, check_limit
-from petif_jax.io.header import Header, StoredCurves
 from petif_jax.io.limits import MAX_REGIONS
-from petif_jax.io.numerals import is_missing
+from petif_jax.io.metadata.header import Header, StoredCurves
+from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.reading import read_lines
-from petif_jax.io.table import Column, Row, Table
-from petif_jax.io.tracers import half_life_of
+from petif_jax.io.text.numerals import is_missing
+from petif_jax.io.text.table import Column, Row, Table
 from petif_jax.io.units import seconds_in
 from petif_jax.scan import Acquisition
 
@@ -28,8 +28,10 @@ def read_dft(path: Path) -> StoredCurves:
     table, header = dft_table(path)
     first = 2 if table.columns[0].name == "start" else 1
     edges = [table.numbers(index) * seconds_in(table.columns[0].unit) for index in range(first)]
-    middles = np.mean(edges, axis=0)
-    header = replace(header, start=edges[0], end=edges[1]) if first == 2 else replace(header, middles=middles)
+    mid_times = np.mean(edges, axis=0)
+    header = (
+        replace(header, start=edges[0], end=edges[1]) if first == 2 else replace(header, mid_times=mid_times)
+    )
     curves = {
         column.name: table.numbers(index, allow_missing=True)
         for index, column in enumerate(table.columns[first:], first)
@@ -39,7 +41,7 @@ def read_dft(path: Path) -> StoredCurves:
         for name, curve in curves.items()
         if (missing := np.flatnonzero(np.isnan(curve))).size
     )
-    values = [_filled(name, middles, curve) for name, curve in curves.items()]
+    values = [_filled(name, mid_times, curve) for name, curve in curves.items()]
     return StoredCurves(replace(header, notes=notes), tuple(curves), np.array(values))
 
 
@@ -89,11 +91,11 @@ def _regions(names: list[str], sides: list[str], planes: list[str]) -> list[str]
     return [name for name in names if name]
 
 
-def _filled(name: str, middles: np.ndarray, curve: np.ndarray) -> np.ndarray:
+def _filled(name: str, mid_times: np.ndarray, curve: np.ndarray) -> np.ndarray:
     """The format marks a missing value with a dot. A lone one between two others is interpolated."""
     missing = np.isnan(curve)
     if missing[0] or missing[-1] or (missing[1:] & missing[:-1]).any():
         raise InputError(
             f"{name!r} has no value in frame {missing.argmax() + 1}, and none on both sides of it"
         )
-    return np.where(missing, np.interp(middles, middles[~missing], curve[~missing]), curve)
+    return np.where(missing, np.interp(mid_times, mid_times[~missing], curve[~missing]), curve)

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from petif_jax.errors import InputError, naming
-from petif_jax.io import kmdata
-from petif_jax.io.dft import dft_table, is_dft
-from petif_jax.io.numerals import is_missing
+from petif_jax.io.formats import kmdata
+from petif_jax.io.formats.dft import dft_table, is_dft
+from petif_jax.io.metadata.sidecar import find_sidecars, read_fields
 from petif_jax.io.reading import reading
-from petif_jax.io.sidecar import find_sidecars, read_fields
-from petif_jax.io.table import Table, read_table
-from petif_jax.io.timing import has_time, is_time, read_times, shared_unit, stated_unit
+from petif_jax.io.text.numerals import is_missing
+from petif_jax.io.text.table import Table, read_table
+from petif_jax.io.text.time_columns import has_time, is_time, read_times, shared_unit, stated_unit
 from petif_jax.io.units import activity_unit, factor_between, is_activity
 
 _SITE, _AMOUNT = "(arterial|venous|total)?", "(radioactivity|activity|conc|concentration|1)?"

@@ -1,4 +1,4 @@
-"""Frame edges for files that record only each frame's middle."""
+"""Frame edges for files that record only mid-frame times."""
 
 import numpy as np
 
@@ -6,34 +6,34 @@ from petif_jax.errors import InputError, check_limit
 from petif_jax.frames import MAX_FRAMES, Frames, checked_frames
 
 
-def frames_from_middles(middles: np.ndarray) -> tuple[Frames, str]:
-    """Frames centred on `middles`, and a sentence on how their lengths were found."""
-    check_limit(middles.size, MAX_FRAMES, "frames")
-    if middles.size < 2:
+def frames_from_mid_times(mid_times: np.ndarray) -> tuple[Frames, str]:
+    """Frames centred on `mid_times`, and a sentence on how their lengths were found."""
+    check_limit(mid_times.size, MAX_FRAMES, "frames")
+    if mid_times.size < 2:
         raise InputError("holds one time point and no curve")
-    if (np.diff(middles) <= 0).any():
-        index = (np.diff(middles) <= 0).argmax() + 1
-        raise InputError(f"frame {index + 1} (at {middles[index]:g} s) is out of order")
-    if middles[0] <= 0:
+    if (np.diff(mid_times) <= 0).any():
+        index = (np.diff(mid_times) <= 0).argmax() + 1
+        raise InputError(f"frame {index + 1} (at {mid_times[index]:g} s) is out of order")
+    if mid_times[0] <= 0:
         raise InputError(
-            f"the first time is {middles[0]:g} s, which is no frame's middle; "
+            f"the first time is {mid_times[0]:g} s, which cannot be a mid-frame time; "
             "give columns frame_start and frame_end, or `frames`"
         )
     # Back to back from zero, end = 2 x middle - start: an alternating sum.
-    signs = (-1.0) ** np.arange(middles.size)
-    lengths = np.diff(2 * signs * np.cumsum(signs * middles), prepend=0.0)
+    signs = (-1.0) ** np.arange(mid_times.size)
+    lengths = np.diff(2 * signs * np.cumsum(signs * mid_times), prepend=0.0)
     steps = np.round(np.diff(lengths[1:]), 2)  # a long first frame, before the injection, is common
     turns = steps[:-1] * steps[1:] < 0  # a gap makes the lengths zigzag from there on
     if lengths.min() > 0 and not (turns & np.append(turns[1:], True)).any():
         how = "they are taken as back to back from time zero"
     else:
-        lengths = _steady_lengths(middles)
+        lengths = _steady_lengths(mid_times)
         how = "they do not fit back to back from time zero, so their lengths are estimates"
-    edges = np.round([middles - lengths / 2, middles + lengths / 2], 6) + 0.0
-    return checked_frames(*edges), f"The file gives only the frames' middles; {how}. `frames` overrides this."
+    edges = np.round([mid_times - lengths / 2, mid_times + lengths / 2], 6) + 0.0
+    return checked_frames(*edges), f"The file gives only mid-frame times; {how}. `frames` overrides this."
 
 
-def _steady_lengths(middles: np.ndarray) -> np.ndarray:
+def _steady_lengths(mid_times: np.ndarray) -> np.ndarray:
     """Lengths that leave little time in gaps and look like a schedule: runs of equal frames that grow.
 
     A linear program whose unknowns are the lengths and the cost of each change of length. A second of
@@ -41,10 +41,10 @@ def _steady_lengths(middles: np.ndarray) -> np.ndarray:
     """
     from scipy import optimize, sparse
 
-    count, spacing = middles.size, np.diff(middles)
+    count, spacing = mid_times.size, np.diff(mid_times)
     even = np.abs(np.diff(spacing)) <= np.minimum(0.4 * spacing[1:], 5.0)  # gaps last a few seconds
     in_run = np.append(even, False) | np.append(False, even)
-    starts_at_zero = middles[0] < spacing[0]
+    starts_at_zero = mid_times[0] < spacing[0]
     shortens = np.append(spacing[1:] < 0.6 * spacing[:-1], False)
     shortens[0] |= starts_at_zero
     growing, shrinking = np.where(in_run, 2.0, 0.05), np.where(shortens & ~in_run, 0.05, 2.0)
@@ -57,7 +57,7 @@ def _steady_lengths(middles: np.ndarray) -> np.ndarray:
         ]
     )
     worth = np.concatenate([[5.0 if starts_at_zero else 0.5], np.ones(count - 2), [0.5]])
-    room = np.minimum(np.append(middles[0], spacing), np.append(spacing, np.inf))
+    room = np.minimum(np.append(mid_times[0], spacing), np.append(spacing, np.inf))
     solution = optimize.linprog(
         np.append(-worth, np.ones(count - 1)),
         A_ub=constraints,
@@ -65,5 +65,5 @@ def _steady_lengths(middles: np.ndarray) -> np.ndarray:
         bounds=[*zip(room / 10, 2 * room, strict=True), *[(0, None)] * (count - 1)],
     )
     if not solution.success:
-        raise InputError("cannot work out the frames from their middles; give `frames`")
+        raise InputError("cannot work out the frames from their mid-frame times; give `frames`")
     return solution.x[:count]

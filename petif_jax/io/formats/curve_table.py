@@ -8,10 +8,18 @@ import numpy as np
 
 from petif_jax.errors import InputError, check_limit, naming
 from petif_jax.frames import MAX_FRAMES, ROUNDING
-from petif_jax.io.header import Header, StoredCurves
-from petif_jax.io.numerals import is_missing, is_number
-from petif_jax.io.table import Column, Table
-from petif_jax.io.timing import Times, has_time, is_time, may_be_region, read_times, shared_unit, time_columns
+from petif_jax.io.metadata.header import Header, StoredCurves
+from petif_jax.io.text.numerals import is_missing, is_number
+from petif_jax.io.text.table import Column, Table
+from petif_jax.io.text.time_columns import (
+    Times,
+    has_time,
+    is_time,
+    may_be_region,
+    read_times,
+    shared_unit,
+    time_columns,
+)
 from petif_jax.io.units import UNKNOWN_UNIT, activity_unit, factor_between, is_activity, plain
 
 HEADER = "frame_start, frame_end and a column a region, such as LV [SUV]"
@@ -95,6 +103,6 @@ def _stored(
     header: Header,
 ) -> StoredCurves:
     start, end = times or (None, None)
-    header = replace(header, middles=start) if end is None else replace(header, start=start, end=end)
+    header = replace(header, mid_times=start) if end is None else replace(header, start=start, end=end)
     values = np.array([table.numbers(index) * factor for index, factor in factors.items()])
     return StoredCurves(header, tuple(table.columns[index].name for index in factors), values)

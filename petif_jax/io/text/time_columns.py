@@ -8,7 +8,7 @@ import numpy as np
 
 from petif_jax.errors import InputError
 from petif_jax.frames import ROUNDING
-from petif_jax.io.table import Column, Table
+from petif_jax.io.text.table import Column, Table
 from petif_jax.io.units import SECONDS, UNKNOWN_UNIT, is_activity, plain, seconds_in
 
 _UNIT = f"({'|'.join(SECONDS)})?"  # as in `time_s`

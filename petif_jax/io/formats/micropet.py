@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import InputError, naming
-from petif_jax.io.clocks import injection_by_clock
-from petif_jax.io.header import NO_ATTENUATION_CORRECTION, Header, StoredImage
+from petif_jax.io.formats.voxels import check_size, read_into
 from petif_jax.io.limits import check_shape
-from petif_jax.io.numerals import parse_number
+from petif_jax.io.metadata.clocks import injection_by_clock
+from petif_jax.io.metadata.header import NO_ATTENUATION_CORRECTION, Header, StoredImage
+from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.reading import read_text, reading
-from petif_jax.io.tracers import half_life_of
-from petif_jax.io.voxels import check_size, read_into
+from petif_jax.io.text.numerals import parse_number
 from petif_jax.scan import Acquisition
 
 _Block = dict[str, str]

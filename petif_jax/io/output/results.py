@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from petif_jax.errors import InputError
 from petif_jax.io.reading import PathLike, damaged_as, read_text, reading
-from petif_jax.io.table import without_apostrophe
+from petif_jax.io.text.table import without_apostrophe
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,7 +4,7 @@ import numpy as np
 
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames
-from petif_jax.io.header import Header
+from petif_jax.io.metadata.header import Header
 
 _MAX_HALF_LIVES = 25  # past this nothing is left to count, so a time or an isotope is wrong
 _AGREEMENT = 15.0  # seconds; factors are rounded, and some rest on a frame's middle

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from petif_jax.errors import InputError, check_limit, naming
-from petif_jax.io.clocks import DAY
-from petif_jax.io.dicom_header import header_of
-from petif_jax.io.dicom_tags import Plane, first_item, planes_of
-from petif_jax.io.header import StoredImage
+from petif_jax.io.formats.dicom.header import header_of
+from petif_jax.io.formats.dicom.tags import Plane, first_item, planes_of
 from petif_jax.io.limits import MAX_SLICES, check_shape
+from petif_jax.io.metadata.clocks import DAY
+from petif_jax.io.metadata.header import StoredImage
 from petif_jax.io.reading import damaged_as
 
 

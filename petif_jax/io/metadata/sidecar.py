@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from petif_jax.io.numerals import is_missing
 from petif_jax.io.reading import damaged_as, read_text, reading
+from petif_jax.io.text.numerals import is_missing
 
 Fields = dict[str, Any]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import InputError
-from petif_jax.io.alignment import aligned
-from petif_jax.io.blood_file import Recording, read_recording
+from petif_jax.io.blood.alignment import aligned
+from petif_jax.io.blood.recording import Recording, read_recording
 from petif_jax.io.reading import PathLike, reading
 from petif_jax.io.units import factor_between
 from petif_jax.scan import Blood, Scan

@@ -22,7 +22,7 @@ class Header:
 
     start: np.ndarray | None = None
     end: np.ndarray | None = None
-    middles: np.ndarray | None = None  # where the file has no edges
+    mid_times: np.ndarray | None = None  # where the file has no edges
     why_no_times: str = "has no frame times"
     unit: str | None = None  # as spelled in the file
     acquisition: Acquisition = field(default_factory=Acquisition)

@@ -9,11 +9,11 @@ import numpy as np
 
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames, checked_frames
-from petif_jax.io.header import Header, StoredCurves
-from petif_jax.io.numerals import parse_number
+from petif_jax.io.metadata.header import Header, StoredCurves
 from petif_jax.io.reading import read_text
-from petif_jax.io.table import Column, Table
-from petif_jax.io.timing import has_time, read_times
+from petif_jax.io.text.numerals import parse_number
+from petif_jax.io.text.table import Column, Table
+from petif_jax.io.text.time_columns import has_time, read_times
 from petif_jax.io.units import activity_unit, is_activity, seconds_in
 from petif_jax.scan import Acquisition
 
@@ -54,7 +54,7 @@ def parse_voistat(table: Table) -> StoredCurves:
     header = Header(
         start=None if end is None else start[first],
         end=None if end is None else end[first],
-        middles=start[first] if end is None else None,
+        mid_times=start[first] if end is None else None,
         unit=activity_unit(unit),
         acquisition=Acquisition(weight=_weight(table)),
     )

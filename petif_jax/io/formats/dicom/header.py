@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from petif_jax.io.clocks import DAY, injection_by_clock
-from petif_jax.io.decay import mean_activity_delay
-from petif_jax.io.dicom_tags import Plane, clock, first_item
-from petif_jax.io.header import NO_ATTENUATION_CORRECTION, Header, dose_from_becquerels
-from petif_jax.io.tracers import half_life_of
+from petif_jax.io.formats.dicom.tags import Plane, clock, first_item
+from petif_jax.io.metadata.clocks import DAY, injection_by_clock
+from petif_jax.io.metadata.decay import mean_activity_delay
+from petif_jax.io.metadata.header import NO_ATTENUATION_CORRECTION, Header, dose_from_becquerels
+from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.units import is_activity
 from petif_jax.scan import Acquisition
 from petif_jax.tracer import F18_HALF_LIFE

@@ -11,12 +11,12 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from petif_jax.io.output import whole_file
-from petif_jax.io.pet_fields import fields_of
+from petif_jax.io.formats.voxels import open_binary
+from petif_jax.io.metadata.pet_fields import fields_of
+from petif_jax.io.metadata.sidecar import beside
+from petif_jax.io.output.folders import whole_file
 from petif_jax.io.reading import PathLike
-from petif_jax.io.sidecar import beside
-from petif_jax.io.table import needs_apostrophe
-from petif_jax.io.voxels import open_binary
+from petif_jax.io.text.table import needs_apostrophe
 from petif_jax.scan import Acquisition, Blood, Curves, Image, Scan
 
 

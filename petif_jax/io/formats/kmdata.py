@@ -7,10 +7,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from petif_jax.errors import InputError
-from petif_jax.io.curve_table import region_columns
+from petif_jax.io.formats.curve_table import region_columns
 from petif_jax.io.reading import read_lines
-from petif_jax.io.table import Column, Row, Table, parse_table
-from petif_jax.io.timing import has_time, is_time, read_times, shared_unit
+from petif_jax.io.text.table import Column, Row, Table, parse_table
+from petif_jax.io.text.time_columns import has_time, is_time, read_times, shared_unit
 from petif_jax.io.units import is_activity
 
 _ACTIVITY = r"wholeblood|plasma\d*"  # PMOD's keywords

@@ -6,7 +6,7 @@ from scipy.integrate import quad
 from petif_jax import io
 from petif_jax.errors import InputError
 from petif_jax.io import read_scan, read_scan_with
-from petif_jax.io.tracers import half_life_of, tracer_name
+from petif_jax.io.metadata.tracers import half_life_of, tracer_name
 
 EDGES = [(0, 60), (60, 600), (600, 3600)]
 F18, C11 = 6586.2, 1221.8

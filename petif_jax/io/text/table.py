@@ -15,8 +15,8 @@ import numpy as np
 
 from petif_jax.errors import InputError, check_limit
 from petif_jax.io.limits import MAX_REGIONS, MAX_ROWS, MAX_TEXT_BYTES
-from petif_jax.io.numerals import is_missing, is_number, parse_number, separator_meanings
 from petif_jax.io.reading import damaged_as, read_lines
+from petif_jax.io.text.numerals import is_missing, is_number, parse_number, separator_meanings
 from petif_jax.io.units import is_unit, plain, split_unit
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

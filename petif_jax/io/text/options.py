@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from petif_jax.errors import InputError, naming
-from petif_jax.io.numerals import parse_number
+from petif_jax.io.text.numerals import parse_number
 from petif_jax.io.units import BECQUERELS, SECONDS, plain
 from petif_jax.scan import Acquisition
 

@@ -5,9 +5,9 @@ from collections import Counter
 from pathlib import Path
 
 from petif_jax.errors import InputError
+from petif_jax.io.metadata.sidecar import find_sidecars, read_fields
 from petif_jax.io.reading import read_lines, reading
-from petif_jax.io.sidecar import find_sidecars, read_fields
-from petif_jax.io.table import Column, Row, Table, read_table
+from petif_jax.io.text.table import Column, Row, Table, read_table
 
 _Cells = dict[Column, str]
 _GROUPS = {"ses-": "session", "trc-": "trc", "rec-": "reconstruction"}  # `tracer` would be the option

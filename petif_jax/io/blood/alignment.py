@@ -6,10 +6,10 @@ import numpy as np
 
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames
-from petif_jax.io.decay import decay_between
-from petif_jax.io.pet_fields import header_from, scan_start
-from petif_jax.io.sidecar import read_fields
-from petif_jax.io.tracers import half_life_of
+from petif_jax.io.metadata.decay import decay_between
+from petif_jax.io.metadata.pet_fields import header_from, scan_start
+from petif_jax.io.metadata.sidecar import read_fields
+from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.units import PER_DOSE, UNKNOWN_UNIT, conversion, suv_factor
 from petif_jax.kinetics.arrival import onset_window
 from petif_jax.scan import Blood, Curves, Image, Scan
