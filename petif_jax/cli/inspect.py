@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from petif_jax.cli.messages import with_flags
 from petif_jax.cli.scan_flags import add_scan_flags, scan_options
 
 
@@ -69,5 +70,5 @@ def _as_text(summary: dict[str, Any]) -> str:
             items = value if isinstance(value, list | tuple) else [value]
             text = ", ".join(f"{item:g}" if isinstance(item, float) else str(item) for item in items)
             lines.append((name, text + units.get(name, "")))
-    lines += [("note", note) for note in summary.get("notes", ())]
+    lines += [("note", with_flags(note)) for note in summary.get("notes", ())]
     return "\n".join(f"{name:<16}{text}" for name, text in lines)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import InputError, check_limit, naming
+from petif_jax.findings.reading import ScanReading
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.io.formats import curve_table, kmdata, pmod
 from petif_jax.io.formats.dft import is_dft, read_dft
@@ -133,7 +134,7 @@ def _open_table(path: Path, unit: str | None) -> StoredCurves:
 def _with_times(sidecar: Header, table: Header) -> Header:
     """The table's frames, else the sidecar's. A table's single times must lie in the sidecar's frames."""
     own = replace(sidecar, start=table.start, end=table.end, mid_times=table.mid_times)
-    times = table.mid_times if table.start is None or table.end is None else (table.start + table.end) / 2
+    times = table.frame_centres
     if times is None:
         return sidecar
     if sidecar.start is None or sidecar.end is None:
@@ -141,7 +142,7 @@ def _with_times(sidecar: Header, table: Header) -> Header:
     if lie_in(times, sidecar.start, sidecar.end):
         return own if table.mid_times is None else sidecar
     if table.mid_times is None:
-        return replace(own, notes=(*own.notes, "The sidecar lists other frames; the table's own are used."))
+        return replace(own, notes=(*own.notes, ScanReading.FRAMES_OF_TABLE()))
     why = f"its times do not lie in the frames of {sidecar.companions[-1].name}, so one of the two is wrong"
     return replace(own, mid_times=None, why_no_times=why)  # refused unless `frames` settles it
 

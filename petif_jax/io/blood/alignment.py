@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from petif_jax.errors import InputError
+from petif_jax.findings.reading import BloodReading
 from petif_jax.frames import Frames
 from petif_jax.io.metadata.decay import decay_between
 from petif_jax.io.metadata.pet_fields import header_from, scan_start
@@ -21,7 +22,7 @@ LONGEST_DELAY = 60.0  # seconds between heart and sampling site, catheter includ
 def aligned(blood: Blood, scan: Scan, *, is_bids: bool, has_time_unit: bool) -> Blood:
     factor, shift, notes = _unit_factor(blood.unit, scan), 0.0, list(blood.notes)
     if blood.unit != scan.unit:
-        notes.append(f"Blood was converted from {blood.unit} to {scan.unit}.")
+        notes.append(BloodReading.BLOOD_UNIT_CONVERTED(unit=blood.unit, target=scan.unit))
     if is_bids:  # its clock and its decay correction both start at the scan's TimeZero
         fields = read_fields(tuple(path for path in scan.sources if path.suffix == ".json"))
         header, shift = header_from(fields), scan_start(fields)
@@ -30,9 +31,9 @@ def aligned(blood: Blood, scan: Scan, *, is_bids: bool, has_time_unit: bool) -> 
             injection = scan.acquisition.injection_time or 0.0
             reference = injection if scan.unit in PER_DOSE else scan.decay_reference
             factor /= float(decay_between(-shift, reference, half_life))
-        notes.append("Blood is taken as timed from the sidecar's TimeZero and decay-corrected to it.")
+        notes.append(BloodReading.BLOOD_FROM_TIME_ZERO())
     else:
-        notes.append("Blood is taken as timed from the start of the scan and decay-corrected like it.")
+        notes.append(BloodReading.BLOOD_LIKE_SCAN())
     blood = replace(
         blood,
         start=blood.start - shift,

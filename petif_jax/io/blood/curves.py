@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import InputError
+from petif_jax.findings.reading import BloodReading
 from petif_jax.io.blood.alignment import aligned
 from petif_jax.io.blood.recording import Recording, read_recording
 from petif_jax.io.reading import PathLike, reading
@@ -44,7 +45,7 @@ def _continued(dense: Recording, manual: Recording) -> Recording:
     activity = np.hstack([dense.activity, samples[:, later]])
     ratio = _interpolated(times.mean(axis=0), time, _plasma_ratio(manual))
     parent = _interpolated(times.mean(axis=0), time, manual.parent)
-    note = f"The autosampler's recording is continued after {dense.times[1, -1]:g} s by the manual samples."
+    note = BloodReading.BLOOD_CONTINUED(end=dense.times[1, -1])
     return dense._replace(
         times=times,
         activity=_completed(activity, ratio),
@@ -60,15 +61,13 @@ def _blood(recording: Recording) -> Blood:
     time = times.mean(axis=0)
     activity = _completed(measured, _interpolated(time, time, _plasma_ratio(recording)))
     if np.isnan(activity).sum() < np.isnan(measured).sum():
-        notes += (
-            "Where only one of whole blood and plasma was measured, their ratio nearby gives the other.",
-        )
+        notes += (BloodReading.BLOOD_FILLED_BY_RATIO(),)
     present = ~np.isnan(activity).all(axis=1)
     if (parent < 1).any():
         if not present[1]:
             raise InputError("has a parent fraction but no plasma to apply it to; add a plasma column")
         activity[1] *= _interpolated(time, time, parent)
-        notes += ("Plasma is multiplied by the file's parent fraction.",)
+        notes += (BloodReading.PARENT_FRACTION_APPLIED(),)
     kept = ~np.isnan(activity[present]).any(axis=0)
     if present.all() and np.isnan(activity[0] + activity[1]).sum() > np.isnan(activity).all(axis=0).sum():
         raise InputError(
@@ -76,9 +75,7 @@ def _blood(recording: Recording) -> Blood:
             "keep one of the two columns"
         )
     if not kept.all():
-        notes += (
-            f"The blood file has no value at {np.count_nonzero(~kept)} of its times; they are left out.",
-        )
+        notes += (BloodReading.BLOOD_ROWS_EMPTY(count=np.count_nonzero(~kept)),)
     return Blood(
         start=times[0, kept],
         end=times[1, kept],

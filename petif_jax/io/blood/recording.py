@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from petif_jax.errors import InputError, naming
+from petif_jax.findings.reading import BloodReading
 from petif_jax.io.formats import kmdata
 from petif_jax.io.formats.dft import dft_table, is_dft
 from petif_jax.io.metadata.sidecar import find_sidecars, read_fields
@@ -119,9 +120,9 @@ def _unused(table: Table, curves: set[int]) -> tuple[str, ...]:
     notes = []
     for index, column in enumerate(table.columns):
         if index in wanted and all(map(is_missing, table.texts(index))):
-            notes.append(f"The blood file's column {column.name!r} is blank.")
+            notes.append(BloodReading.BLOOD_COLUMN_BLANK(name=column.name))
         elif index not in wanted and not is_time(column) and is_activity(column.unit or ""):
-            notes.append(f"The blood file's column {column.name!r} is not used.")
+            notes.append(BloodReading.BLOOD_COLUMN_UNUSED(name=column.name))
     return tuple(notes)
 
 
@@ -139,5 +140,5 @@ def _find_curves(table: Table, path: Path) -> tuple[dict[int, int], tuple[str, .
     column = table.columns[others[0]]
     clues = re.findall("plasma|parent|blood", column.key) or re.findall("plasma|parent", path.name.casefold())
     is_plasma = any(clue != "blood" for clue in clues)
-    note = f"The blood file's column {column.name!r} is taken as {'plasma' if is_plasma else 'whole blood'}."
+    note = BloodReading.BLOOD_COLUMN_ASSUMED(name=column.name, kind="plasma" if is_plasma else "whole blood")
     return {int(is_plasma): others[0]}, (note,)

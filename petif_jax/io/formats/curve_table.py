@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from petif_jax.errors import InputError, check_limit, naming
+from petif_jax.findings.reading import ScanReading
 from petif_jax.frames import MAX_FRAMES, ROUNDING
 from petif_jax.io.metadata.header import Header, StoredCurves
 from petif_jax.io.text.numerals import is_missing, is_number
@@ -69,7 +70,7 @@ def region_columns(table: Table) -> tuple[dict[int, Column], tuple[str, ...]]:
             plain(column.unit) in _SIZE_UNITS if column.unit else re.fullmatch(_NOT_A_REGION, column.key)
         )
         if index in timing and may_be_region(column) and not column.unit:
-            notes.append(f"The column {column.name!r} is taken as a time, not as a region.")
+            notes.append(ScanReading.COLUMN_IS_TIME(name=column.name))
         if index in timing or is_bookkeeping or _is_spare_time(table, index, times):
             continue
         cells = table.texts(index)
@@ -77,7 +78,7 @@ def region_columns(table: Table) -> tuple[dict[int, Column], tuple[str, ...]]:
         if any(map(is_number, cells)) or (column.unit and not all(map(is_missing, cells))):
             regions[index] = column
         else:
-            notes.append(f"The column {column.name!r} holds no number and is left out.")
+            notes.append(ScanReading.COLUMN_WITHOUT_NUMBERS(name=column.name))
     return regions, tuple(notes)
 
 

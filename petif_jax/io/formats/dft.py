@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import InputError, check_limit
+from petif_jax.findings.reading import ScanReading
 from petif_jax.io.limits import MAX_REGIONS
 from petif_jax.io.metadata.header import Header, StoredCurves
 from petif_jax.io.metadata.tracers import half_life_of
@@ -37,7 +38,7 @@ def read_dft(path: Path) -> StoredCurves:
         for index, column in enumerate(table.columns[first:], first)
     }
     notes = tuple(
-        f"{name} has no value in frame {', '.join(map(str, missing + 1))}; it is interpolated there."
+        ScanReading.VALUE_INTERPOLATED(name=name, frames=", ".join(map(str, missing + 1)))
         for name, curve in curves.items()
         if (missing := np.flatnonzero(np.isnan(curve))).size
     )

@@ -7,11 +7,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from petif_jax.errors import InputError, check_limit
+from petif_jax.findings.reading import ScanReading
 from petif_jax.frames import MAX_FRAMES
 from petif_jax.io.formats.voxels import check_size, open_binary, read_into
 from petif_jax.io.limits import check_shape
 from petif_jax.io.metadata.clocks import injection_by_clock
-from petif_jax.io.metadata.header import NO_ATTENUATION_CORRECTION, Header, StoredImage, dose_from_becquerels
+from petif_jax.io.metadata.header import Header, StoredImage, dose_from_becquerels
 from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.reading import damaged_as
 from petif_jax.io.units import is_activity
@@ -107,7 +108,7 @@ def _header(main: dict[str, Any], frames: tuple[dict[str, Any], ...]) -> Header:
     processing, decay_factor = frames[-1]["corrections_applied"], frames[-1]["decay_corr_fctr"]
     corrected = bool(processing & _DECAY_CORRECTED or decay_factor > 1)
     if processing and not processing & _ATTENUATION_CORRECTED:
-        notes += (NO_ATTENUATION_CORRECTION,)
+        notes += (ScanReading.NO_ATTENUATION_CORRECTION(),)
     weight = positive("patient_weight")
     return Header(
         start=start if duration.any() else None,

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import InputError, naming
+from petif_jax.findings.reading import ScanReading
 from petif_jax.io.formats.voxels import check_size, read_into
 from petif_jax.io.limits import check_shape
 from petif_jax.io.metadata.clocks import injection_by_clock
-from petif_jax.io.metadata.header import NO_ATTENUATION_CORRECTION, Header, StoredImage
+from petif_jax.io.metadata.header import Header, StoredImage
 from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.reading import read_text, reading
 from petif_jax.io.text.numerals import parse_number
@@ -66,9 +67,8 @@ def open_micropet(path: Path) -> StoredImage:
 
     acquisition, notes = _acquisition(main)
     if kept.size < count:
-        notes += (
-            f"Frame {', '.join(map(str, np.flatnonzero(duration == 0) + 1))} has no length and is left out.",
-        )
+        empty = ", ".join(map(str, np.flatnonzero(duration == 0) + 1))
+        notes += (ScanReading.FRAME_WITHOUT_LENGTH(frames=empty),)
     header = Header(
         start=start[kept] if duration.any() else None,
         end=(start + duration)[kept],
@@ -130,7 +130,7 @@ def _acquisition(main: _Block) -> tuple[Acquisition, tuple[str, ...]]:
     injected, started = _moment(main.get("injection_time", "")), _moment(main.get("scan_time", ""))
     injection, notes = injection_by_clock(injected, started)
     if not _number(main, "attenuation_applied", 1):
-        notes += (NO_ATTENUATION_CORRECTION,)
+        notes += (ScanReading.NO_ATTENUATION_CORRECTION(),)
     corrected = _number(main, "decay_correction_applied", -1)
     return Acquisition(
         tracer=main.get("injected_compound"),

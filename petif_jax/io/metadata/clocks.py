@@ -2,6 +2,8 @@
 
 import math
 
+from petif_jax.findings.reading import ScanReading
+
 DAY = 86_400  # seconds
 _INJECTION_WINDOW = (-4 * 3600, 1800)  # seconds around the start of the scan
 
@@ -15,6 +17,4 @@ def injection_by_clock(injected: float | None, began: float | None, *, dated: bo
     delay = injected - began if dated else math.remainder(injected - began, DAY)
     if _INJECTION_WINDOW[0] <= delay <= _INJECTION_WINDOW[1]:
         return round(float(delay), 3), ()
-    return None, (
-        f"The file puts the injection {delay / 3600:+.3g} h from the scan's start; this is ignored.",
-    )
+    return None, (ScanReading.INJECTION_TIME_IGNORED(hours=delay / 3600),)

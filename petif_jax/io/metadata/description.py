@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from petif_jax.errors import InputError
+from petif_jax.findings.reading import ScanReading
 from petif_jax.frames import Frames, checked_frames
 from petif_jax.io.metadata.decay import corrected_to, correction_factors, decay_between
 from petif_jax.io.metadata.header import Header
@@ -34,7 +35,7 @@ def describe_scan(
     to_suv, suv_notes = _suv(unit, acquisition, float(references[0]), half_life)
     factors, decay_notes = _decay_factors(frames, acquisition, references, half_life)
     if not decay_notes and abs(references[0]) > 1 and unit not in PER_DOSE:
-        decay_notes = [f"Activity is decay-corrected to {references[0]:g} s, not to the start of the scan."]
+        decay_notes = [ScanReading.DECAY_REFERENCE(reference=references[0])]
     notes = (*header.notes, *frame_notes, *unit_notes, *acquisition_notes, *suv_notes, *decay_notes)
     scan = Scan(
         frames=frames,
@@ -69,9 +70,12 @@ def _suv(
         to_suv = to_suv * float(decay_between(injection, reference, half_life)) if half_life else None
     if not to_suv or unit == "SUV":
         return to_suv, []
+    if unit in PER_DOSE:
+        return to_suv, [ScanReading.SUV_FROM_WEIGHT(weight=acquisition.weight)]
     moment = "the start of the scan" if acquisition.injection_time is None else "the injection"
-    dose = "" if unit in PER_DOSE else f"a dose of {acquisition.dose:g} MBq at {moment} and "
-    return to_suv, [f"SUV rests on {dose}a weight of {acquisition.weight:g} g."]
+    return to_suv, [
+        ScanReading.SUV_FROM_DOSE(dose=acquisition.dose, moment=moment, weight=acquisition.weight)
+    ]
 
 
 def _decay_factors(
@@ -86,10 +90,7 @@ def _decay_factors(
             f"{state}, and the isotope of {acquisition.tracer!r} is unknown; "
             "name it in `tracer`, as in [11C]raclopride"
         )
-    note = (
-        f"The scan was {state}; it has been corrected to {reference:g} s "
-        f"with a half-life of {half_life / 60:.5g} min."
-    )
+    note = ScanReading.DECAY_CORRECTED_ON_READING(state=state, reference=reference, minutes=half_life / 60)
     if is_raw:
         return correction_factors(frames, reference, half_life), [note]
     return decay_between(reference, references, half_life), [note]
@@ -99,15 +100,10 @@ def _frames(header: Header, count: int, given: Frames | None) -> tuple[Frames, l
     if given is not None:
         if len(given.start) != count:
             raise InputError(f"has {count} frames, but `frames` gives {len(given.start)}")
-        note = "The frames' times come from `frames`."
-        stated = (
-            header.mid_times
-            if header.start is None or header.end is None
-            else (header.start + header.end) / 2
-        )
-        if stated is not None and len(stated) == count and (shift := np.abs(stated - given.middle).max()) > 1:
-            note += f" They differ from the file's own by up to {shift:.4g} s."
-        return checked_frames(*given), [note]
+        stated = header.frame_centres
+        shift = np.abs(stated - given.middle).max() if stated is not None and len(stated) == count else 0
+        code = ScanReading.FRAMES_REPLACED if shift > 1 else ScanReading.FRAMES_GIVEN
+        return checked_frames(*given), [code(shift=shift)]
     if header.mid_times is not None:
         frames, note = frames_from_mid_times(header.mid_times)
         return frames, [note]
@@ -122,11 +118,11 @@ def _frames(header: Header, count: int, given: Frames | None) -> tuple[Frames, l
 
 def _unit(stated: str | None, given: str | None) -> tuple[str, list[str]]:
     if given:
-        instead = f", in place of the file's {stated}" if stated else ""
-        return activity_unit(given), [f"The unit {activity_unit(given)} comes from `units`{instead}."]
+        code = ScanReading.UNIT_REPLACED if stated else ScanReading.UNIT_GIVEN
+        return activity_unit(given), [code(unit=activity_unit(given), stated=stated)]
     if stated:
         return activity_unit(stated), []
-    return UNKNOWN_UNIT, ["The file states no unit of activity, so SUV is unknown; `units` gives one."]
+    return UNKNOWN_UNIT, [ScanReading.UNIT_NOT_STATED()]
 
 
 def _half_life(header: Header, given: Acquisition) -> float | None:
@@ -146,10 +142,10 @@ def _acquisition(
     if header.decay_conflict and given.decay_corrected is None:
         raise InputError(f"{header.decay_conflict}; give `decay_corrected=true` or `decay_corrected=false`")
     if stated.decay_corrected and given.decay_corrected is False:
-        raise InputError("says that it is decay-corrected, so decay_corrected=false would correct it twice")
+        raise InputError("says that it is decay-corrected, so `decay_corrected=false` would correct it twice")
     chosen = {name: value for name, value in asdict(given).items() if value is not None}
-    notes = [
-        f"The {name} given, {value}, replaces the file's {getattr(stated, name)}."
+    notes: list[str] = [
+        ScanReading.HEADER_REPLACED(name=name, value=value, stated=getattr(stated, name))
         for name, value in chosen.items()
         if getattr(stated, name) not in (None, value)
     ]
@@ -166,7 +162,7 @@ def _acquisition(
             raise InputError(f"states a half-life of {half_life:g} s, which is not FDG's; give `tracer`")
         acquisition = replace(acquisition, tracer=f"an unnamed {isotope} tracer")
     if acquisition.tracer is None:
-        notes.append("No tracer is stated; it is taken as FDG.")
+        notes.append(ScanReading.TRACER_NOT_STATED())
     if acquisition.decay_corrected is None:
-        notes.append("Nothing is stated about decay; the scan is taken as decay-corrected.")
+        notes.append(ScanReading.DECAY_NOT_STATED())
     return acquisition, notes

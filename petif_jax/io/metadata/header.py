@@ -10,10 +10,6 @@ import numpy as np
 from petif_jax.scan import Acquisition
 
 _LEAST_DOSE = 1e3  # Bq
-NO_ATTENUATION_CORRECTION = (
-    "The file says that the scan is not corrected for attenuation, so its activity is too low against "
-    "measured blood and as SUV."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +29,11 @@ class Header:
     decay_conflict: str = ""  # how the file contradicts itself about decay correction
     notes: tuple[str, ...] = ()
     companions: tuple[Path, ...] = ()  # the other files that were read
+
+    @property
+    def frame_centres(self) -> np.ndarray | None:
+        """The mid-frame times, from the edges or as stated."""
+        return self.mid_times if self.start is None or self.end is None else (self.start + self.end) / 2
 
 
 class StoredCurves(NamedTuple):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from petif_jax.errors import InputError, check_limit
+from petif_jax.findings.reading import ScanReading
 from petif_jax.frames import MAX_FRAMES, Frames, checked_frames
 
 
@@ -25,12 +26,11 @@ def frames_from_mid_times(mid_times: np.ndarray) -> tuple[Frames, str]:
     steps = np.round(np.diff(lengths[1:]), 2)  # a long first frame, before the injection, is common
     turns = steps[:-1] * steps[1:] < 0  # a gap makes the lengths zigzag from there on
     if lengths.min() > 0 and not (turns & np.append(turns[1:], True)).any():
-        how = "they are taken as back to back from time zero"
+        note = ScanReading.FRAMES_BACK_TO_BACK()
     else:
-        lengths = _steady_lengths(mid_times)
-        how = "they do not fit back to back from time zero, so their lengths are estimates"
+        lengths, note = _steady_lengths(mid_times), ScanReading.FRAMES_ESTIMATED()
     edges = np.round([mid_times - lengths / 2, mid_times + lengths / 2], 6) + 0.0
-    return checked_frames(*edges), f"The file gives only mid-frame times; {how}. `frames` overrides this."
+    return checked_frames(*edges), note
 
 
 def _steady_lengths(mid_times: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from petif_jax.errors import naming
+from petif_jax.findings.reading import ScanReading
 from petif_jax.io.metadata.clocks import injection_by_clock
-from petif_jax.io.metadata.header import NO_ATTENUATION_CORRECTION, Header, dose_from_becquerels
+from petif_jax.io.metadata.header import Header, dose_from_becquerels
 from petif_jax.io.metadata.sidecar import Fields, read_fields
 from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.text.numerals import parse_number
@@ -45,12 +46,12 @@ def header_from(fields: Fields, sidecars: tuple[Path, ...] = ()) -> Header:
         start = end = None
     else:
         if start[0] == 0 < origin:
-            notes.append("FrameTimesStart begins before ScanStart, so it is taken to count from ScanStart.")
+            notes.append(ScanReading.FRAMES_FROM_SCAN_START())
         else:
             start = start - origin
         end = start + duration
     if origin:
-        notes.append(f"Times count from the start of the scan, {origin:g} s after the sidecar's TimeZero.")
+        notes.append(ScanReading.CLOCK_FROM_SCAN_START(origin=origin))
 
     injection = _number(fields, "InjectionStart")
     if injection is None:
@@ -128,11 +129,11 @@ def _time_of_day(fields: Fields, *keys: str) -> float | None:
 
 
 def _cautions(fields: Fields) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if re.match("no(ne|t)?\\b", str(fields.get("AttenuationCorrection", "")), re.IGNORECASE):
-        notes.append(NO_ATTENUATION_CORRECTION)
+        notes.append(ScanReading.NO_ATTENUATION_CORRECTION())
     if "infusion" in str(fields.get("ModeOfAdministration", "")).casefold():
-        notes.append("The sidecar says that the tracer was infused; an estimated input assumes a bolus.")
+        notes.append(ScanReading.TRACER_INFUSED())
     return notes
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from petif_jax.findings.reading import ScanReading
 from petif_jax.io.formats.dicom.tags import Plane, clock, first_item
 from petif_jax.io.metadata.clocks import DAY, injection_by_clock
 from petif_jax.io.metadata.decay import mean_activity_delay
-from petif_jax.io.metadata.header import NO_ATTENUATION_CORRECTION, Header, dose_from_becquerels
+from petif_jax.io.metadata.header import Header, dose_from_becquerels
 from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.units import is_activity
 from petif_jax.scan import Acquisition
@@ -56,7 +57,7 @@ def header_of(dataset: Any, stack: list[list[Plane]]) -> Header:
         decay_reference=reference,
         decay_factors=factors,
         decay_conflict=conflict,
-        notes=notes + (NO_ATTENUATION_CORRECTION,) * _lacks_attenuation_correction(dataset),
+        notes=notes + (ScanReading.NO_ATTENUATION_CORRECTION(),) * _lacks_attenuation_correction(dataset),
     )
 
 
