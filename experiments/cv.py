@@ -9,17 +9,17 @@ from pathlib import Path
 
 import pandas as pd
 from absl import flags
-from tqdm import tqdm
 
-from experiments.launching import run_resumable
+from experiments.launching import run_experiment
 from petif_jax import training
-from petif_jax.cli.train import SETTINGS
+from petif_jax.cli.messages import complain
+from petif_jax.cli.train import SETTINGS, read_config, read_dataset
 from petif_jax.errors import InputError
 from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.report.training_figures import draw_summary
 from petif_jax.species import SPECIES
 from petif_jax.training.config import Config
-from petif_jax.training.devices import join_hosts
+from petif_jax.training.optimise.devices import join_hosts
 
 _SETTINGS = {**SETTINGS, "folds": "the number of folds"}
 _PAPER_SUBJECTS = {"rat": 52, "mouse": 70}
@@ -46,7 +46,9 @@ flags.DEFINE_integer("host", None, "with --coordinator, this process's index fro
 def _examples(config: Config) -> Iterator[training.Example]:
     takes = training.MODELS[config.model].takes
     if FLAGS.study:
-        return training.study_examples(FLAGS.study, species=FLAGS.species, curves=takes == "curves")
+        return training.study_examples(
+            FLAGS.study, species=FLAGS.species, curves=takes == "curves", warn=complain
+        )
     if FLAGS.species not in _PAPER_SUBJECTS:
         raise InputError(f"a {FLAGS.species} cannot be simulated; give a --study")
     subjects = FLAGS.subjects or _PAPER_SUBJECTS[FLAGS.species]
@@ -71,15 +73,8 @@ def _cross_validate() -> None:
     host, hosts = join_hosts(FLAGS.coordinator, FLAGS.hosts, FLAGS.host) if shared else (0, 1)
     cache_compilations()
     init = training.restore(FLAGS.init) if FLAGS.init else None
-    config = training.config_from_flags(
-        FLAGS.model, {name: FLAGS[name].value for name in _SETTINGS}, FLAGS.set, init
-    )
-    with tqdm(
-        _examples(config), desc="reading", unit="scan", delay=2, mininterval=1, disable=None
-    ) as examples:
-        dataset = training.prepare(
-            examples, config, species=FLAGS.species, like=init.domain if init else None
-        )
+    config = read_config(FLAGS.model, {name: FLAGS[name].value for name in _SETTINGS}, FLAGS.set, init)
+    dataset = read_dataset(_examples(config), config, FLAGS.species, init)
     folds = range(config.folds) if FLAGS.fold is None else [FLAGS.fold]
     execution, workdir = training.Execution(save_every=FLAGS.save_every), Path(FLAGS.workdir)
     training.cross_validate(
@@ -98,4 +93,4 @@ def _cross_validate() -> None:
 
 
 if __name__ == "__main__":
-    run_resumable("cv", _cross_validate)
+    run_experiment("cv", _cross_validate)

@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 from absl import app, logging
 
+from petif_jax.cli.messages import with_flags
 from petif_jax.errors import InputError
 
 
-def run_resumable(name: str, experiment: Callable[[], None]) -> None:
+def run_experiment(name: str, experiment: Callable[[], None], *, resumes: bool = True) -> None:
     def main(argv: list[str]) -> None:
         if argv[1:]:
             raise app.UsageError(f"unexpected argument {argv[1]!r}")
@@ -16,8 +17,8 @@ def run_resumable(name: str, experiment: Callable[[], None]) -> None:
         try:
             experiment()
         except (InputError, OSError) as error:
-            sys.exit(f"{name}: {error}")
+            sys.exit(f"{name}: {with_flags(error)}")
         except KeyboardInterrupt:
-            sys.exit(f"{name}: interrupted; the same command resumes")
+            sys.exit(f"{name}: interrupted{'; the same command resumes' if resumes else ''}")
 
     app.run(main)

@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from absl import app, flags, logging
+from absl import app, flags
 
+from experiments.launching import run_experiment
 from experiments.learned import methods, networks, trust
 from experiments.learned.common import Places
 from petif_jax.pipeline.cache import cache_compilations
@@ -43,8 +44,7 @@ _PARTS = flags.DEFINE_list(
 )
 
 
-def main(_: list[str]) -> None:
-    logging.set_verbosity(logging.WARNING)  # Orbax reports every step of a save
+def _measure() -> None:
     cache_compilations()
     places = Places(Path(_WORKDIR.value), Path(_DATA.value) if _DATA.value else None)
     parts = SIMULATED | (REAL if places.data else {})
@@ -56,4 +56,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    app.run(main)
+    run_experiment("learned_inputs", _measure)

@@ -1,6 +1,7 @@
 """volumenet beside FC-DLIF in PyTorch. They are different networks; docs/learned.md has their errors."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -23,9 +24,8 @@ def cases(size: Size) -> Iterator[Case]:
         for config in (training.configure("volumenet"), training.configure("fcdlif", grid=grid))
     )
     key, device = jax.random.key(0), "cuda" if jax.default_backend() == "gpu" else "cpu"
-    model = training.TrainedModel(
-        small.network, small.network.config.runs * (small.network.initial_weights(key),)
-    )
+    runs = small.network.config.runs * (small.network.initial_weights(key),)
+    model = replace(training.restore("volumenet-mouse"), network=small.network, runs=runs)  # with its check
     peer = FCDLIF(published.network.initial_weights(key), pool_count(grid)).to(device)
     image = torch.tensor(published.batch([0]).inputs.values, device=device)
 

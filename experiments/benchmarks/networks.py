@@ -9,12 +9,12 @@ import numpy as np
 
 from experiments.benchmarks.case import Case, Size
 from petif_jax import training
-from petif_jax.training.dataset import Dataset
-from petif_jax.training.devices import choose_layout
+from petif_jax.training.data.dataset import Dataset
 from petif_jax.training.model import Weights
-from petif_jax.training.runs import folds_of
-from petif_jax.training.stepper import Stepper, in_batches, in_lines, lines_shape
-from petif_jax.training.steps import fresh_state
+from petif_jax.training.optimise.devices import choose_layout
+from petif_jax.training.optimise.epochs import EpochRunner, batch_table, in_batches, table_shape
+from petif_jax.training.optimise.gradients import fresh_state
+from petif_jax.training.optimise.trainer import folds_of
 
 _GPU = jax.default_backend() == "gpu"
 _DEVICE = "cuda" if _GPU else "cpu"
@@ -50,12 +50,12 @@ def _lstm_folds(subjects: int, epochs: int) -> Case:
     dataset = training.prepare(examples, training.configure("lstm"), species="rat")
     splits, weights = folds_of(dataset), dataset.network.initial_weights(jax.random.key(0))
     layout = choose_layout(len(splits), small=True, devices=jax.local_devices()[:1])
-    stepper = Stepper(dataset, layout)
+    runner = EpochRunner(dataset, layout)
     start = jax.device_put(layout.stack([fresh_state(dataset.network, weights)]))
 
     def lines(wave: list[Any], part: int) -> np.ndarray:
         return layout.stack(
-            [in_lines(split[part], lines_shape((s[part] for s in splits), 32), 32) for split in wave]
+            [batch_table(split[part], table_shape((s[part] for s in splits), 32), 32) for split in wave]
         )
 
     def ours() -> np.ndarray:
@@ -64,8 +64,8 @@ def _lstm_folds(subjects: int, epochs: int) -> Case:
             wave, state = splits[first : first + layout.width], jax.tree.map(jax.numpy.copy, start)
             rows, held_out, rates = lines(wave, 0), lines(wave, 1), layout.stack([np.float32(1e-4)])
             for _ in range(epochs):
-                state, _loss = stepper.descend(state, rows, np.zeros((*rows.shape[:3], 2), np.uint32), rates)
-                total = stepper.measure(state.weights, held_out)
+                state, _loss = runner.descend(state, rows, np.zeros((*rows.shape[:3], 2), np.uint32), rates)
+                total = runner.measure(state.weights, held_out)
             losses += list(total)
         return np.array(losses)
 
@@ -114,14 +114,14 @@ def _prediction(dataset: Dataset, weights: Weights, shape: str) -> Case:
 def _our_step(dataset: Dataset, weights: Weights) -> Callable[[], np.ndarray]:
     """One step from `weights`, which gives the loss before it."""
     layout, count = choose_layout(1, small=False), len(dataset.items)
-    stepper, start = Stepper(dataset, layout), layout.stack([fresh_state(dataset.network, weights)])
+    runner, start = EpochRunner(dataset, layout), layout.stack([fresh_state(dataset.network, weights)])
     plan = layout.stack(
-        [(in_lines(range(count), (1, count), count), np.zeros((1, 2), np.uint32), np.float32(0))]
+        [(batch_table(range(count), (1, count), count), np.zeros((1, 2), np.uint32), np.float32(0))]
     )
     state = [start]
 
     def step() -> np.ndarray:
-        state[0], loss = stepper.descend(state[0], *plan)  # at a rate of zero, so that every call is alike
+        state[0], loss = runner.descend(state[0], *plan)  # at a rate of zero, so that every call is alike
         return loss / count
 
     return step

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from petif_jax import training
-from petif_jax.training import intervals
 from petif_jax.training.config import Config
-from petif_jax.training.dataset import Item
-from petif_jax.training.runs import fold_directory, folds_of
+from petif_jax.training.data.dataset import Item
+from petif_jax.training.inference import intervals
+from petif_jax.training.optimise.trainer import fold_directory, folds_of
 
 # The settings of the papers' networks are those of experiments/configs/.
 SETTINGS: dict[str, dict[str, dict[str, Any]]] = {
@@ -102,7 +102,7 @@ def judge(model: training.TrainedModel, items: Iterable[Item]) -> pd.DataFrame:
         begun = np.cumsum(item.blood > 0.01 * np.nanmax(item.blood)) > 0  # nothing is to be covered before
         rows.append({
             "MSE": np.nanmean((runs.mean(0) - item.blood) ** 2),
-            "refused": model.doubt(item.witnesses, runs.mean(0)) is not None,
+            "refused": model.doubt(item.tacs, runs.mean(0)) is not None,
             "covered": np.mean(((low <= item.blood) & (item.blood <= high))[begun]),
         })  # fmt: skip
     return pd.DataFrame(rows)

@@ -29,7 +29,7 @@ from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.curves import simulate_curves
 from petif_jax.simulate.images import simulate_image
 from petif_jax.simulate.truth import true_blood, true_ki
-from petif_jax.training.examples import blood_on_frames
+from petif_jax.training.data.examples import blood_on_frames
 
 _FITTED = {"mcif": {}, "mcif-paper": {"method": "mcif-paper"}, "idif": {"method": "idif"}}
 _OF_CURVES = {"population": {}, "ridge": {}, "lstm": SMALL_STUDY_LSTM, "curvenet": {}}

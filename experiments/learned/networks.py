@@ -17,6 +17,8 @@ from experiments.learned.common import (
     trained_once,
 )
 from petif_jax import training
+from petif_jax.findings import has
+from petif_jax.findings.learned import Learned
 from petif_jax.metrics import ki_error
 
 _LABS = 4
@@ -50,7 +52,7 @@ def fine_tuning(places: Places) -> pd.DataFrame:
         "ridge": (60, training.configure("ridge"), None),
         "lstm": (60, training.configure("lstm", **SMALL_STUDY_LSTM), None),
         "curvenet from scratch": (10, training.configure("curvenet", **shipped.config.options, runs=3), None),
-        "curvenet fine-tuned": (10, training.config_from_flags(None, {}, [], shipped), "curvenet-rat"),
+        "curvenet fine-tuned": (10, training.configure_tuning(shipped), "curvenet-rat"),
     }
     rows = {}
     for name, (count, config, init) in arms.items():
@@ -66,14 +68,16 @@ def tuning_by_lab(places: Places) -> pd.DataFrame:
     for species, tracer in product(("mouse", "rat"), ("FDG", "FDOPA")):
         init, kind = f"curvenet-{species}", f"{species}, {tracer}"
         shipped = training.restore(init)
-        config = training.config_from_flags(None, {}, [], shipped)
+        config = training.configure_tuning(shipped)
         unseen = list(training.simulated_examples(species, 160, seed=SEED, tracer=tracer))[60:]
         rows[kind, "as shipped", 0] = _errors(shipped, unseen)
         for lab in range(_LABS):
             own = training.simulated_examples(species, 10, seed=SEED + 20 + lab, tracer=tracer)
             folder = places.workdir / "tuning" / f"{species}_{tracer}_{lab}"
             model = training.restore(trained_once(folder, own, config, species, init))
-            rows[kind, "fine-tuned", lab] = _errors(model, unseen) | {"kept": bool(model.remark)}
+            rows[kind, "fine-tuned", lab] = _errors(model, unseen) | {
+                "kept": has(model.notes, Learned.KEPT_START_WEIGHTS)
+            }
     table = pd.DataFrame(rows).T[["MSE", "Ki error", "kept"]].astype(float)
     return table.groupby(level=[0, 1]).agg(["mean", "min", "max"])
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from experiments.learned import methods
 from experiments.learned.common import COARSE, SEED, Places, encode_for, judge, trained_once
+from experiments.learned.pretraining import varied_examples
 from petif_jax import training
 from petif_jax.scan import Curves
 from petif_jax.simulate.physiology import TRACERS
-from petif_jax.training.pretraining import varied_examples
 
 Kinds = Iterable[tuple[str, list[training.Example]]]
 _LABS = 6  # each with its own training animals
@@ -60,7 +60,7 @@ def check_images(places: Places) -> pd.DataFrame:
 
 
 def _small_study(places: Places, species: str, count: int, lab: int, init: str | None = None) -> Path:
-    config = training.config_from_flags("curvenet", {}, [], training.restore(init) if init else None)
+    config = training.configure_tuning(training.restore(init)) if init else training.configure("curvenet")
     examples = training.simulated_examples(species, count, seed=SEED + 10 + lab)
     folder = places.workdir / "labs" / f"{species}_{lab}_{count}_{init or 'scratch'}"
     return trained_once(folder, examples, config, species, init)

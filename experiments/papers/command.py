@@ -10,7 +10,7 @@ from urllib.parse import quote
 import matplotlib
 from absl import flags
 
-from experiments.launching import run_resumable
+from experiments.launching import run_experiment
 from experiments.papers.page import Section, write_page
 from petif_jax.errors import InputError
 from petif_jax.io import MANIFEST, new_directory, read_study
@@ -104,4 +104,4 @@ def launch(paper: Paper) -> None:
             print(f"{claim.verdict:>13}  {claim.text}: {claim.measured}")
         print(f"The page is {workdir / 'report.html'}")
 
-    run_resumable(paper.name, experiment)
+    run_experiment(paper.name, experiment)

@@ -13,10 +13,10 @@ from petif_jax import metrics, training
 from petif_jax.frames import Frames
 from petif_jax.metrics.curves import best_median_worst
 from petif_jax.training.config import Config
-from petif_jax.training.dataset import Item
-from petif_jax.training.folds import Split
-from petif_jax.training.network import Network
-from petif_jax.training.runs import fold_directory, folds_of
+from petif_jax.training.data.dataset import Item
+from petif_jax.training.data.folds import Split
+from petif_jax.training.models.network import Network
+from petif_jax.training.optimise.trainer import fold_directory, folds_of
 
 ALPHA = 0.05
 

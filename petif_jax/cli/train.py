@@ -1,11 +1,19 @@
 """Train a model to predict the input function from a study's scans."""
 
 import argparse
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from petif_jax.cli.messages import complain, with_flags
 from petif_jax.cli.scan_flags import add_scan_flags, scan_options
+from petif_jax.errors import InputError
 from petif_jax.pretrained import SPECIES_OF
 from petif_jax.species import SPECIES
+
+if TYPE_CHECKING:
+    from petif_jax.training import Dataset, Example, TrainedModel
+    from petif_jax.training.config import Config
 
 SETTINGS = {
     "regions": "the curves that the model takes, as in LV,Myocardium; the blood pool first",
@@ -47,8 +55,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
     from petif_jax import training
     from petif_jax.pipeline.cache import cache_compilations
     from petif_jax.report.training_figures import draw_losses
@@ -56,23 +62,57 @@ def run(arguments: argparse.Namespace) -> int:
     cache_compilations()
     init = training.restore(arguments.init) if arguments.init else None
     flags = {name: getattr(arguments, name) for name in SETTINGS}
-    config = training.config_from_flags(arguments.model, flags, arguments.set, init)
-    curves = training.MODELS[config.model].takes == "curves"
+    config = read_config(arguments.model, flags, arguments.set, init)
     examples = training.study_examples(
-        arguments.study, species=arguments.species, curves=curves, options=scan_options(arguments)
+        arguments.study,
+        species=arguments.species,
+        curves=training.MODELS[config.model].takes == "curves",
+        options=scan_options(arguments),
+        warn=complain,
     )
-    with tqdm(examples, desc="reading", unit="scan", delay=2, mininterval=1, disable=None) as shown:
-        dataset = training.prepare(
-            shown, config, species=arguments.species, like=init.domain if init else None
-        )
-    reused = not arguments.overwrite and training.is_trained(dataset, arguments.workdir, init)
+    dataset = read_dataset(examples, config, arguments.species, init)
     trained = training.train(dataset, arguments.workdir, init=init, overwrite=arguments.overwrite)
     draw_losses(training.read_history(arguments.workdir), arguments.workdir / "loss.png")
-    if reused:
+    if trained.folder:
         print(f"Nothing to train: {arguments.workdir} already holds this model; --overwrite trains it anew.")
-    print(f"{'It is' if reused else 'Trained'} {trained.description}. {trained.accuracy}")
-    if trained.remark:
-        print(trained.remark)
+    print(
+        f"{'It is' if trained.folder else 'Trained'} {trained.description}.", *map(with_flags, trained.notes)
+    )
     command = f"petif quantify SCAN --species={arguments.species} --checkpoint={arguments.workdir} --out=DIR"
     print(f"Use it with: {command}")
     return 0
+
+
+def read_config(
+    model: str | None,
+    flags: Mapping[str, str | None],
+    assignments: Sequence[str],
+    init: "TrainedModel | None",
+) -> "Config":
+    """The model's defaults or those for going on from `init`, then the flags and `NAME=VALUE` assignments."""
+    from petif_jax import training
+
+    changes = {name: value for name, value in flags.items() if value is not None}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"cannot read --set {assignment!r}; write NAME=VALUE")
+        changes[name.strip()] = value
+    if init is None:
+        if model is None:
+            raise InputError(f"choose a --model: {', '.join(training.MODELS)}")
+        return training.configure(model, **changes)
+    if model not in (None, init.config.model):
+        raise InputError(f"--init holds {init.config.model}, and --model is {model}")
+    return training.configure_tuning(init, **changes)
+
+
+def read_dataset(
+    examples: "Iterable[Example]", config: "Config", species: str, init: "TrainedModel | None"
+) -> "Dataset":
+    from tqdm import tqdm
+
+    from petif_jax import training
+
+    with tqdm(examples, desc="reading", unit="scan", delay=2, mininterval=1, disable=None) as shown:
+        return training.prepare(shown, config, species=species, like=init.domain if init else None)

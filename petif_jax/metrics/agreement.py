@@ -1,10 +1,10 @@
 """Statistics of paired values. Pairs in which either value is missing are left out."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 
 class Line(NamedTuple):
@@ -37,8 +37,7 @@ def mean(values: np.ndarray) -> float:
 
 
 def pearson_r(predicted: ArrayLike, reference: ArrayLike) -> float:
-    y, x = (values - mean(values) for values in known_pairs(predicted, reference))
-    return ratio(x @ y, np.sqrt((x @ x) * (y @ y)))
+    return _scipy_test("pearsonr", predicted, reference)[0]
 
 
 def r_squared(predicted: ArrayLike, reference: ArrayLike) -> float:
@@ -57,7 +56,14 @@ def orthogonal_regression(predicted: ArrayLike, reference: ArrayLike) -> Line:
 
 def paired_t_test(first: ArrayLike, second: ArrayLike) -> TTest:
     """Tests whether the mean of `first - second` is zero."""
-    difference = np.subtract(*known_pairs(first, second))
-    count, centre = difference.size, mean(difference)
-    t = ratio(centre, np.sqrt(ratio(np.sum((difference - centre) ** 2), count * (count - 1))))
-    return TTest(t, float(2 * special.stdtr(count - 1, -abs(t))))
+    return TTest(*_scipy_test("ttest_rel", first, second))
+
+
+def _scipy_test(name: str, first: ArrayLike, second: ArrayLike) -> tuple[float, float]:
+    """A statistic and its p. They are NaN, without a warning, where they are undefined."""
+    from scipy import stats  # slow to import, and no prediction needs it
+
+    pairs = known_pairs(first, second)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        statistic, p = getattr(stats, name)(*pairs) if len(pairs[0]) > 1 else (np.nan, np.nan)
+    return float(statistic), float(p)

@@ -3,11 +3,13 @@
 import math
 from functools import partial
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
+from jaxtyping import Float
 
 from petif_jax.compute import in_chunks
 
@@ -47,7 +49,8 @@ def _on_every_core(a: np.ndarray, b: np.ndarray, batch: tuple[int, ...], chunk: 
 
 
 @partial(jax.jit, static_argnums=2)
-def _by_chunks(a: Array, b: Array, chunk: int) -> Array:
+def _by_chunks(a: Float[Array, "pairs n"], b: Float[Array, "pairs m"], chunk: int) -> Float[Array, " pairs"]:
+    chex.assert_shape([a, b], (len(a), None))
     count = len(a)
     if count <= chunk:
         return _by_diagonals(a.T, b.T)
@@ -55,8 +58,8 @@ def _by_chunks(a: Array, b: Array, chunk: int) -> Array:
     return jax.lax.map(lambda pair: _by_diagonals(*pair), chunks).ravel()[:count]
 
 
-def _by_diagonals(a: Array, b: Array) -> Array:
-    """For `a` (n, pairs) and `b` (m, pairs). Row i + 1 of diagonal k is the cell (i, k - i)."""
+def _by_diagonals(a: Float[Array, "n pairs"], b: Float[Array, "m pairs"]) -> Float[Array, " pairs"]:
+    """Row i + 1 of diagonal k is the cell (i, k - i)."""
     n, m = len(a), len(b)
     backwards = jnp.pad(b[::-1], ((n, n), (0, 0)))
 

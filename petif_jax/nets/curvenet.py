@@ -4,14 +4,15 @@ Each frame sees a window of all curves around it, and a summary of the whole sca
 chooses how to combine that window's values, as one would undo spill-over and delay by hand.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import Array
 
-from petif_jax.nets.inputs import Inputs
-from petif_jax.nets.timing import arrival, window_means
+from petif_jax.arrays import Values
+from petif_jax.nets.inputs import Inputs, arrival, window_means
 
 # Window edges about a frame's middle, in steps of 2 s at the bolus that widen as the curves slow down.
 _NEAR = np.array([-10.5, -6.5, -4.5, -3.5, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 4.5, 8.5])
@@ -36,6 +37,7 @@ class CurveNet(nnx.Module):
         self.head = nnx.Linear(width, taps + 1, kernel_init=nnx.initializers.zeros, rngs=rngs)
 
     def __call__(self, inputs: Inputs) -> Array:
+        chex.assert_shape(inputs.values, (*inputs.present.shape, None))
         return jax.vmap(self.blood)(inputs)
 
     def blood(self, scan: Inputs) -> Array:
@@ -70,6 +72,6 @@ class CurveNet(nnx.Module):
         return level[0] * jnp.exp(jnp.clip(chosen[:, 0], -8, 4)) * (mixed + jnp.hypot(mixed, 0.1)) / 2
 
 
-def compress(ratio: Array) -> Array:
+def compress(ratio: Values) -> Array:
     """Near the logarithm of a ratio, but defined at zero and below."""
     return jnp.log(jnp.maximum(ratio, -0.05) + 0.15)

@@ -25,4 +25,4 @@ class LinearMap(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(frames))
 
     def __call__(self, inputs: Inputs) -> Array:
-        return inputs.values.reshape(len(inputs.values), -1) @ self.kernel[...] + self.bias[...]
+        return jnp.reshape(inputs.values, (len(inputs.values), -1)) @ self.kernel[...] + self.bias[...]

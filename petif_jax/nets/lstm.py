@@ -1,5 +1,6 @@
 """One LSTM layer and a time-distributed dense layer, initialised as in Keras."""
 
+import chex
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -22,6 +23,7 @@ class LSTM(nnx.Module):
         self.dense = nnx.Linear(units, 1, kernel_init=glorot, rngs=rngs)
 
     def __call__(self, inputs: Inputs) -> Array:
+        chex.assert_shape(inputs.values, (None, None, self.input.shape[0]))
         curves = jnp.swapaxes(inputs.values, 0, 1)
         drive = jnp.concatenate([curves, jnp.ones_like(curves[..., :1])], -1)
         hidden = _hidden_states(drive, jnp.vstack([self.input[...], self.bias[...]]), self.recurrent[...])

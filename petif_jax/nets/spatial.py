@@ -1,16 +1,23 @@
 """The parts that the image networks share: blocks of 3D convolutions, applied to each frame alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
+import chex
 import jax
+import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 from jax.nn import initializers
+from jaxtyping import Float
 
+from petif_jax.arrays import Values
 from petif_jax.nets import cells, planes
 from petif_jax.nets.inputs import Inputs
 
+Images: TypeAlias = Float[Values, "scans frames x y z"]
+Features: TypeAlias = Float[Array, "scans frames features"]
 SMALLEST_GRID = (4, 2, 2)
 _PLANE = 2400  # voxels in one matrix product on a CPU
 
@@ -53,11 +60,10 @@ class FrameByFrame(nnx.Module, ABC):
     """A network that first takes features from each frame alone, so that cores can share out the frames."""
 
     @abstractmethod
-    def features(self, images: Array) -> Array:
-        """From (scans, frames, x, y, z) to (scans, frames, features)."""
+    def features(self, images: Images) -> Features: ...
 
     @abstractmethod
-    def curve(self, features: Array, present: Array) -> Array: ...
+    def curve(self, features: Features, present: Values) -> Array: ...
 
     def __call__(self, inputs: Inputs) -> Array:
         return self.curve(self.features(inputs.values), inputs.present)
@@ -79,15 +85,22 @@ def mean_weights(key: Array, shape: tuple[int, ...]) -> Array:
     return weights / weights.sum(tuple(range(len(shape) - 1)))
 
 
-def each_frame(extract: Callable[[Array], Array], images: Array) -> Array:
-    """Applies `extract`, from (n, x, y, z, 1) to (n, features), to `images` of (scans, frames, x, y, z)."""
-    volumes = images.reshape(-1, *images.shape[2:], 1)
+def each_frame(layers: Iterable[Callable[[Array], Array]], images: Images) -> Features:
+    """Passes each frame through `layers`, and takes each channel's mean over what is left of the volume."""
+    chex.assert_rank(images, 5)
+    volumes = jnp.reshape(images, (-1, *images.shape[2:], 1))
+
+    def extract(volumes: Array) -> Array:
+        for layer in layers:
+            volumes = layer(volumes)
+        return volumes.mean((1, 2, 3), dtype=jnp.float32)
+
     if on_cpu():
         # A few frames' activations fit in the cache. A batch's take gigabytes, so most are computed twice.
         most = max(_PLANE // (images.shape[3] * images.shape[4]), 1)
         count = max(count for count in range(1, most + 1) if len(volumes) % count == 0)
-        extract = jax.checkpoint(extract, policy=jax.checkpoint_policies.save_only_these_names(planes.KEPT))
-        features = jax.lax.map(extract, volumes.reshape(-1, count, *volumes.shape[1:]))
+        sparing = jax.checkpoint(extract, policy=jax.checkpoint_policies.save_only_these_names(planes.KEPT))
+        features = jax.lax.map(sparing, volumes.reshape(-1, count, *volumes.shape[1:]))
     else:
         features = extract(volumes)
     return features.reshape(*images.shape[:2], -1)

@@ -4,16 +4,17 @@ A voxel is judged by its own course and by that of its surroundings, never by it
 does not matter, and all work in space is done on a few images of fixed times and not on every frame.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import Array
 
+from petif_jax.arrays import Values
 from petif_jax.imaging.blur import gaussian_matrix
 from petif_jax.nets.curvenet import CurveNet, compress
-from petif_jax.nets.inputs import Inputs
-from petif_jax.nets.timing import arrival, window_weights
+from petif_jax.nets.inputs import Inputs, arrival, window_weights
 
 _PHASES = np.array([-10, 15, 45, 150, 600, 1500, 3000.0])  # seconds from arrival
 _SURROUNDINGS = 1 / 14  # the SD of their blur, over the grid's width
@@ -34,6 +35,7 @@ class VolumeNet(nnx.Module):
         self.temporal = CurveNet(len(_FIRST_REGIONS), width, rngs=rngs)
 
     def __call__(self, inputs: Inputs) -> Array:
+        chex.assert_shape(inputs.values, (*inputs.present.shape, None, None, None))
         return self.temporal(inputs._replace(values=jax.vmap(self.spatial)(inputs)))
 
 
@@ -47,7 +49,7 @@ class SoftRegions(nnx.Module):
         self.powers = nnx.Param(jnp.zeros((regions, 2 * phases + _HIDDEN)))
 
     def __call__(self, scan: Inputs) -> Array:
-        voxels = scan.values.reshape(len(scan.values), -1)
+        voxels = jnp.reshape(scan.values, (len(scan.values), -1))
         total = voxels.mean(1)
         phases = window_weights(arrival(total, scan) + _PHASES, scan)
         own = (phases / jnp.maximum(phases @ total, 1e-6)[:, None] / 4) @ voxels
@@ -59,7 +61,7 @@ class SoftRegions(nnx.Module):
         return voxels @ jax.nn.softmax(scores, -1).T
 
 
-def smooth(volumes: Array, sigma: Array | float, shift: Array | tuple[float, ...] = (0, 0, 0)) -> Array:
+def smooth(volumes: Values, sigma: Array | float, shift: Array | tuple[float, ...] = (0, 0, 0)) -> Array:
     """Volumes (..., x, y, z) under a Gaussian blur and a shift, both in voxels."""
     places = [jnp.arange(count, dtype=float) for count in volumes.shape[-3:]]
     x, y, z = (gaussian_matrix(axis + by, axis, sigma) for axis, by in zip(places, shift, strict=True))

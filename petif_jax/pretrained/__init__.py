@@ -10,6 +10,6 @@ SPECIES_OF = {
 
 
 def locate(checkpoint: str | os.PathLike[str]) -> Path:
-    """The folder of a checkpoint. A user's own folder outranks a shipped model of the same name."""
+    """The folder of a checkpoint. A user's own folder overrides a shipped model of the same name."""
     path = Path(checkpoint)
     return FOLDER / path if str(path) in SPECIES_OF and not path.exists() else path

@@ -12,7 +12,7 @@ from petif_jax import metrics
 from petif_jax.io import whole_file
 from petif_jax.metrics import PHASES
 from petif_jax.metrics.curves import best_median_worst
-from petif_jax.training.summary import Summary
+from petif_jax.training.optimise.summary import Summary
 
 
 def draw_losses(history: pd.DataFrame, path: Path) -> None:

@@ -1,32 +1,34 @@
 """Trains, cross-validates, stores and restores the models that learn an input function."""
+# ruff: noqa: F401
 
-from petif_jax.training.checkpoint import restore, restore_once
-from petif_jax.training.dataset import Dataset, prepare
-from petif_jax.training.examples import Example, simulated_examples, study_examples
-from petif_jax.training.flags import config_from_flags
-from petif_jax.training.loop import Execution
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from petif_jax.training.inference.checkpoint import restore, restore_once
+from petif_jax.training.inference.prediction import Prediction, TrainedModel
 from petif_jax.training.models import MODELS, configure
-from petif_jax.training.runs import cross_validate, is_trained, train
-from petif_jax.training.summary import read_history, summarize
-from petif_jax.training.trained import Prediction, TrainedModel
 
-__all__ = [
-    "MODELS",
-    "Dataset",
-    "Example",
-    "Execution",
-    "Prediction",
-    "TrainedModel",
-    "config_from_flags",
-    "configure",
-    "cross_validate",
-    "is_trained",
-    "prepare",
-    "read_history",
-    "restore",
-    "restore_once",
-    "simulated_examples",
-    "study_examples",
-    "summarize",
-    "train",
-]
+if TYPE_CHECKING:
+    from petif_jax.training.data.dataset import Dataset, prepare
+    from petif_jax.training.data.examples import Example, simulated_examples, study_examples
+    from petif_jax.training.optimise.loop import Execution
+    from petif_jax.training.optimise.summary import read_history, summarize
+    from petif_jax.training.optimise.trainer import cross_validate, train
+    from petif_jax.training.optimise.tuning import configure_tuning
+
+# Imported on first use, so that restoring a checkpoint loads no trainer and no simulator.
+_LAZY = {
+    "data.dataset": ("Dataset", "prepare"),
+    "data.examples": ("Example", "simulated_examples", "study_examples"),
+    "optimise.loop": ("Execution",),
+    "optimise.summary": ("read_history", "summarize"),
+    "optimise.trainer": ("cross_validate", "train"),
+    "optimise.tuning": ("configure_tuning",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

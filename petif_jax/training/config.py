@@ -8,6 +8,7 @@ from typing import Any
 from petif_jax.errors import InputError
 
 _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_LEAST = {"epochs": 0, "batch_size": 1, "patience": 0, "min_change": 0, "folds": 2, "runs": 1, "seed": 0}
 
 
 @dataclass(frozen=True)
@@ -31,22 +32,13 @@ class Config:
     options: Mapping[str, Any] = field(default_factory=dict)  # the model's own
 
     def __post_init__(self) -> None:
-        least = {
-            "epochs": 0,
-            "batch_size": 1,
-            "patience": 0,
-            "min_change": 0,
-            "folds": 2,
-            "runs": 1,
-            "seed": 0,
-        }
-        for name, limit in least.items():
+        for name, limit in _LEAST.items():
             if not getattr(self, name) >= limit:
                 raise InputError(f"{name} is {getattr(self, name)}; it must be at least {limit}")
         if not 0 < self.validation < 1 or not 0 < self.learning_rate < math.inf:
             raise InputError("validation must lie between 0 and 1, and learning_rate above 0")
 
-    def changed(self, **changes: Any) -> "Config":
+    def changed(self, /, **changes: Any) -> "Config":
         """A copy with other settings or model options. Text is read as the type of the value it replaces."""
         settings, options = asdict(self), dict(self.options)
         del settings["model"], settings["options"]

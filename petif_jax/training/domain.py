@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from petif_jax.errors import InputError
+from petif_jax.findings import Finding
+from petif_jax.findings.learned import Refusal
 from petif_jax.frames import Frames
 from petif_jax.imaging.crop import Grid
 from petif_jax.io.units import UNKNOWN_UNIT, conversion
@@ -31,19 +33,13 @@ class Domain:
         return find_tracer(self.tracer).plasma_ratio(self.species)
 
 
-def tracer_of(scan: Scan) -> str:
-    return scan.tracer.name
-
-
-def mismatch(domain: Domain, scan: Scan, species: str) -> str | None:
+def mismatch(domain: Domain, scan: Scan, species: str) -> Finding | None:
     """Why the scan is of another kind than the training scans, if it is."""
     if species != domain.species:
-        return f"the model's species is {domain.species}, and this scan's is {species}"
-    ours, theirs = (re.sub(r"\W", "", name).casefold() for name in (domain.tracer, tracer_of(scan)))
-    if ours != theirs:
-        stated = "is" if scan.acquisition.tracer else "is not stated and so taken as"
-        return f"the model's tracer is {domain.tracer}, and this scan's {stated} {tracer_of(scan)}"
-    return None
+        return Refusal.NOT_THE_MODELS_SPECIES(model=domain.species, scan=species)
+    ours, theirs = (re.sub(r"\W", "", name).casefold() for name in (domain.tracer, scan.tracer.name))
+    stated = scan.acquisition.tracer or f"not stated and so taken as {scan.tracer.name}"
+    return None if ours == theirs else Refusal.NOT_THE_MODELS_TRACER(model=domain.tracer, scan=stated)
 
 
 def unit_factor(scan: Scan, unit: str) -> float | None:

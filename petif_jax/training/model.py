@@ -3,18 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+import chex
 import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
 from jax import Array
+from jaxtyping import Float
 
+from petif_jax.arrays import Values
+from petif_jax.errors import InputError
 from petif_jax.frames import Frames
 from petif_jax.nets.inputs import Inputs
+from petif_jax.scan import Curves
 from petif_jax.training.config import Config
 from petif_jax.training.domain import Domain
 
-Weights = dict[str, Any]  # arrays by dotted name, as in "spatial.blocks.0.first"
+Weights = dict[str, Values]  # arrays by dotted name, as in "spatial.blocks.0.first"
 
 
 class Encoded(NamedTuple):
@@ -28,12 +33,22 @@ class Encoded(NamedTuple):
 
 class Batch(NamedTuple):
     inputs: Inputs
-    target: Any  # (scans, points)
-    weight: Any  # (scans, points); zero in the padding and where blood is missing
+    target: Float[Values, "scans points"]
+    weight: Float[Values, "scans points"]  # zero in the padding and where blood is missing
+
+    def with_values(self, values: Values) -> "Batch":
+        chex.assert_equal_shape([values, self.inputs.values])
+        return self._replace(inputs=self.inputs._replace(values=values))
 
 
 def on_own_frames(values: np.ndarray, frames: Frames, scale: float = 1.0) -> Encoded:
     return Encoded(values, frames, np.arange(len(values), dtype=float), scale)
+
+
+def require_activity(curves: Curves) -> None:
+    """The first region sets a network's clock and scale."""
+    if curves.values[0].max() <= 0:
+        raise InputError(f"the {curves.regions[0]} curve holds no activity")
 
 
 def at_positions(values: np.ndarray, position: np.ndarray) -> np.ndarray:
@@ -52,9 +67,8 @@ def stack_inputs(scans: Sequence[Encoded], points: int) -> Inputs:
 
 def weighted_mse(predicted: Array, batch: Batch) -> Array:
     """The loss of each scan: the mean of weight times squared error over its points that have blood."""
-    return jnp.sum(batch.weight * (predicted - batch.target) ** 2, -1) / jnp.maximum(
-        (batch.weight > 0).sum(-1), 1
-    )
+    points = jnp.maximum((batch.weight > 0).sum(-1), 1)
+    return jnp.sum(batch.weight * optax.squared_error(predicted, batch.target), -1) / points
 
 
 class Model(NamedTuple):
@@ -72,5 +86,7 @@ class Model(NamedTuple):
     loss: Callable[[Array, Batch], Array] = weighted_mse
     augment: Callable[[Array, Batch, Config], Batch] | None = None  # one scan, on the device
     optimizer: Callable[[Config], optax.GradientTransformation] = lambda config: optax.scale_by_adam()
-    schedule: Callable[[float], float] = lambda done: 1.0  # scales the learning rate; `done` is 0 to 1
+    schedule: optax.Schedule = optax.constant_schedule(
+        1.0
+    )  # scales the learning rate, over epochs from 0 to 1
     solve: Callable[[Batch], Weights] | None = None  # a closed form in place of gradient steps

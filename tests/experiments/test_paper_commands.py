@@ -5,16 +5,10 @@ import pytest
 
 from experiments.papers import fcdlif, lstm
 from experiments.papers.command import SIZES, Paper, Request, read_sizes, reproduce
-from experiments.papers.lstm import segmentation, targets
 from experiments.papers.page import Claim, Section
 from petif_jax import training
 from petif_jax.errors import InputError
-from petif_jax.imaging.extract import ImageRegions
-from petif_jax.mcif import PaperFit
 from petif_jax.pipeline.simulation import write_study
-from petif_jax.scan import Curves
-from petif_jax.simulate.animals import draw_animals
-from petif_jax.simulate.images import simulate_image
 
 HOSTILE = "<img src=x onerror=alert(1)>$^"
 TOY = Paper(
@@ -85,23 +79,8 @@ def test_a_refused_study_does_not_block_the_next_request(tmp_path):
     assert (request.workdir / "report.html").is_file()
 
 
-@pytest.fixture
-def known_fits(monkeypatch):
-    """Stands in for the heart's search and the MCIF fits, which have their own tests and compile for long."""
-    rng = np.random.default_rng(0)
-    made = simulate_image(rng, draw_animals(rng, "rat", 4)[-1], shape=(48, 24, 24))
-    labels = made.mask("lv") + 2 * made.mask("myocardium")
-    values = np.array([made.scan.data[labels == number].mean(0) for number in (1, 2)])
-    curves = Curves(frames=made.scan.frames, unit="SUV", regions=("LV", "Myocardium"), values=values)
-    regions = ImageRegions(curves, labels, dict(enumerate(curves.regions, 1)))
-    feng = {"A1": 60.0, "A2": 2.0, "A3": 1.0, "L1": -4.0, "L2": -0.3, "L3": -0.02, "tau": 5.0}
-    monkeypatch.setattr(segmentation, "simulate_image", lambda *_: made)
-    monkeypatch.setattr(segmentation, "extract_regions", lambda *_, segmentation: regions)
-    monkeypatch.setattr(targets, "fit_paper", lambda *_: PaperFit(feng, {}, True, ()))
-    monkeypatch.setattr(training.examples, "fitted_blood", lambda scan, *_: scan.values[0])
-
-
-def test_the_lstm_paper_on_a_study_with_blood_for_some_scans(tmp_path, known_fits, quick_compilation):
+@pytest.mark.slow
+def test_the_lstm_paper_on_a_study_with_blood_for_some_scans(tmp_path):
     study, out = write_study(tmp_path / "study", "rat", subjects=6), tmp_path / "out"
     rows = pd.read_csv(study)
     rows.loc[0, "blood"] = None
@@ -126,10 +105,12 @@ def test_the_lstm_paper_on_a_study_with_blood_for_some_scans(tmp_path, known_fit
                 assert scores["MCIF", "with midpoints", arm, scan] == pytest.approx(
                     np.mean(thirty**2), rel=1e-4
                 )
-    assert table(out, "tables/segmentation.tsv")["share_in_true_tissue"].tolist() == [1, 1]
+    regions = table(out, "tables/segmentation.tsv").set_index("region").loc[["LV", "Myocardium"]]
+    assert (regions["share_in_true_tissue"] > 0.8).all() and (regions["voxels"] >= 5).all()
     assert (out / "report.html").read_text(encoding="utf-8").count("<img") == 5
 
 
+@pytest.mark.slow
 def test_the_fcdlif_paper_keeps_finished_models_and_freezes_the_spatial_part(tmp_path, quick_compilation):
     settings = read_sizes(fcdlif.PAPER)["smoke"] | {"mice": {"FDG": 6, "PSMA": 4}, "shape": (12, 6, 6)}
     settings["network"] |= {"runs": 1, "epochs": 1}

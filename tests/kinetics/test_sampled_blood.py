@@ -28,7 +28,7 @@ def test_sparse_samples_of_an_exponential_give_its_area(draw):
 
 
 def test_training_gets_the_closed_form_frame_means():
-    from petif_jax.training.examples import blood_on_frames
+    from petif_jax.training.data.examples import blood_on_frames
 
     frames = parse_frames(MOUSE_SCHEDULE)
     blood = Blood(start=SPARSE, end=SPARSE, unit="SUV", whole_blood=decaying(SPARSE))

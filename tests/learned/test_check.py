@@ -5,12 +5,13 @@ import pytest
 
 from petif_jax import io, training
 from petif_jax.errors import InputError
+from petif_jax.findings.learned import Refusal
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.quantify import quantify
 from petif_jax.scan import Acquisition
 from petif_jax.tracer import F18_HALF_LIFE
-from petif_jax.training import likeness
-from petif_jax.training.witnesses import witnesses_of
+from petif_jax.training.checks import outliers
+from petif_jax.training.checks.tacs import tacs_of
 
 
 def undeclared(scan):
@@ -50,7 +51,7 @@ def test_ten_rats_borrow_their_variation_from_the_model_they_start_from(shipped,
     def refused(model, rats):
         return np.mean([refusal(model, rat.scan) is not None for rat in redrawn(rats)])
 
-    config = training.config_from_flags(None, {"epochs": "0"}, [], shipped)
+    config = training.configure_tuning(shipped, epochs=0)
     tuned = training.train(training.prepare(redrawn(new_rats[:10]), config, species="rat"), init=shipped)
     assert refused(tuned, new_rats[10:]) <= 0.05 < refused(shipped, new_rats[10:])
     assert refused(tuned, fdopa_rats) >= 0.9
@@ -78,13 +79,14 @@ def test_the_reason_is_named(shipped, new_rats, change, message):
 
 def test_true_blood_explains_the_tissues_and_a_raised_tail_does_not(shipped, new_rats):
     for rat in new_rats[:8]:
-        scan = witnesses_of(rat.scan, shipped.domain)
+        scan = tacs_of(rat.scan, shipped.domain)
         assert shipped.doubt(scan, rat.blood) is None
         rising = rat.blood * (1 + rat.scan.frames.middle / 600)
-        assert "cannot explain the curve of the" in shipped.doubt(scan, rising)
-        assert "cannot explain" in shipped.doubt(scan, 0 * rising)
+        assert shipped.doubt(scan, rising).code is Refusal.PREDICTION_DOES_NOT_FIT
+        assert shipped.doubt(scan, 0 * rising).code is Refusal.PREDICTION_DOES_NOT_FIT
 
 
+@pytest.mark.slow
 def test_insisting_gives_a_warning_and_no_interval(fdopa_rats):
     scan, settings = undeclared(fdopa_rats[0].scan), {"species": "rat", "checkpoint": "curvenet-rat"}
     with pytest.raises(InputError, match="unlike the training scans"):
@@ -104,7 +106,7 @@ def test_distances_from_the_others_match_a_refit_without_each_scan():
 
     within = np.array([distance(point, points, 12) for point in points])
     refitted = [distance(point, np.delete(points, i, 0), 12) for i, point in enumerate(points)]
-    np.testing.assert_allclose(likeness._left_out(within), refitted)
+    np.testing.assert_allclose(outliers._left_out(within), refitted)
 
 
 def test_accepts_the_real_mouse(public_data):

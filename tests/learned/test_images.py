@@ -13,7 +13,7 @@ from petif_jax.quantify import quantify
 from petif_jax.scan import Acquisition, Blood
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.images import simulate_image
-from petif_jax.training.voxel_groups import body_groups
+from petif_jax.training.checks.voxel_groups import body_groups
 
 SCANNER = {"shape": (48, 24, 24), "frames": parse_frames("10x8,3x60,2x200,4x500")}
 
@@ -62,6 +62,7 @@ def test_the_shipped_model_takes_fdg_and_refuses_undeclared_tracers(shipped, mic
         assert all(is_refused(shipped, mouse.scan) for mouse in others)
 
 
+@pytest.mark.slow
 def test_petif_train_goes_on_from_the_shipped_model_and_learns_a_labs_blood(shipped, mice, tmp_path):
     for mouse in mice[:6]:
         start, end = mouse.scan.frames
@@ -88,6 +89,7 @@ def test_petif_train_goes_on_from_the_shipped_model_and_learns_a_labs_blood(ship
     )
 
 
+@pytest.mark.slow
 def test_an_image_without_blood_gets_the_input_that_quantify_gives_it(tmp_path):
     mouse = next(training.simulated_examples("mouse", 1, seed=308, images=True))
     write_image(tmp_path / "a.nii", mouse.scan)

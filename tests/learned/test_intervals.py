@@ -6,8 +6,8 @@ import pytest
 from petif_jax import training
 from petif_jax.frames import parse_frames
 from petif_jax.quantify import quantify
-from petif_jax.training import intervals
-from petif_jax.training.folds import hold_out, take_turns
+from petif_jax.training.data.folds import hold_out, take_turns
+from petif_jax.training.inference import intervals
 
 FRAMES = parse_frames("6x10,4x60,6x500")
 CURVE = 1 + 8 * np.exp(-FRAMES.middle / 50)
@@ -19,11 +19,15 @@ def animal(rng, name="new"):
     return intervals.HeldOut(name, FRAMES, CURVE[None], CURVE * np.exp(error), CURVE[None])
 
 
+def statistics(scans):
+    return intervals.error_statistics(scans) | {"timing": np.tile([FRAMES.end[-1], 10], (len(scans), 1))}
+
+
 @pytest.mark.parametrize("animals", [2, 5, 40])
 def test_the_interval_of_an_area_holds_at_least_95_per_cent_however_few_the_animals(animals):
     rng, covered = np.random.default_rng(animals), []
     for _ in range(150):
-        stored = intervals.calibrate([animal(rng, str(index)) for index in range(animals)])
+        stored = statistics([animal(rng, str(index)) for index in range(animals)])
         low, high = np.percentile(intervals.draw(CURVE[None], FRAMES, stored) @ FRAMES.duration, [2.5, 97.5])
         covered += [low <= animal(rng).blood @ FRAMES.duration <= high for _ in range(20)]
     assert 0.94 < np.mean(covered) < 0.99
@@ -31,20 +35,20 @@ def test_the_interval_of_an_area_holds_at_least_95_per_cent_however_few_the_anim
 
 def test_one_animal_gives_no_interval():
     rng = np.random.default_rng(0)
-    assert intervals.draw(CURVE[None], FRAMES, intervals.calibrate([animal(rng), animal(rng)])) is None
+    assert intervals.draw(CURVE[None], FRAMES, statistics([animal(rng), animal(rng)])) is None
 
 
 def test_runs_that_disagree_widen_the_interval():
     rng, apart = np.random.default_rng(0), np.array([[-1], [1]])
     scans = [animal(rng, str(index))._replace(runs=CURVE * (1 + 0.02 * apart)) for index in range(9)]
-    stored = intervals.calibrate(scans)
+    stored = statistics(scans)
     usual, wide = (intervals.draw(CURVE * (1 + size * apart), FRAMES, stored).std(0) for size in (0.02, 0.08))
     assert (wide > 2 * usual).all()
 
 
 def test_the_interval_goes_by_held_out_scans_of_like_length():
     rng = np.random.default_rng(0)
-    stored = intervals.calibrate([animal(rng, str(index)) for index in range(80)])
+    stored = statistics([animal(rng, str(index)) for index in range(80)])
     alone = intervals.draw(CURVE[None], FRAMES, stored)
     timing = np.repeat([[FRAMES.end[-1], 10], [2 * FRAMES.end[-1], 10]], 80, axis=0)
     mixed = stored | {"errors": np.vstack([stored["errors"], stored["errors"] / 5]), "timing": timing}
@@ -71,6 +75,7 @@ def test_the_shipped_models_interval_covers_new_rats(shipped):
     assert 0.9 <= np.mean(covered) <= 0.98
 
 
+@pytest.mark.slow
 def test_the_draws_reach_both_slopes_and_regions_may_be_chosen(new_rats):
     scan = new_rats[0].scan
     result = quantify(scan, species="rat", checkpoint="curvenet-rat")

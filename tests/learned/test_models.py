@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiments.learned.pretraining import pretraining_config, varied_examples
 from petif_jax import metrics, training
 from petif_jax.cli.main import main
+from petif_jax.findings import has
+from petif_jax.findings.learned import Learned
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.io import write_blood, write_curves, write_table
-from petif_jax.nets.timing import window_means
+from petif_jax.nets.inputs import window_means
 from petif_jax.pretrained import FOLDER, SPECIES_OF
 from petif_jax.scan import Blood
 from petif_jax.training.model import Batch, on_own_frames, stack_inputs
-from petif_jax.training.pretraining import pretraining_config, varied_examples
-from petif_jax.training.variation import vary_timing
+from petif_jax.training.models.augment import vary_timing
 
 
 def error(model, examples):
@@ -74,6 +76,7 @@ def test_one_model_serves_any_schedule_and_start(shipped, new_rats):
     )
 
 
+@pytest.mark.slow
 def test_fine_tuning_on_ten_rats_of_another_tracer(shipped, fdopa_rats, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for rat in fdopa_rats[:11]:
@@ -97,15 +100,16 @@ def test_fine_tuning_on_ten_rats_of_another_tracer(shipped, fdopa_rats, tmp_path
     assert "model.json" in json.dumps(json.loads((tmp_path / "b/provenance.json").read_text())["inputs"])
 
 
+@pytest.mark.slow
 def test_fine_tuning_that_does_not_help_keeps_the_shipped_weights(shipped, tmp_path):
-    config = training.config_from_flags(None, {}, [], shipped)
+    config = training.configure_tuning(shipped)
     rats = list(training.simulated_examples("rat", 11, seed=309))
     suited = [rat._replace(blood=shipped.predict(rat.scan, species="rat").whole_blood) for rat in rats[:10]]
     training.train(training.prepare(suited, config, species="rat"), tmp_path, init=shipped)
     tuned = training.restore(tmp_path)
     before, after = (model.predict(rats[10].scan, species="rat") for model in (shipped, tuned))
     np.testing.assert_array_equal(after.whole_blood, before.whole_blood)
-    assert any("weights were kept" in note for note in after.notes)
+    assert has(after.notes, Learned.KEPT_START_WEIGHTS)
     assert tuned.statistics["animals"][0] == 6
 
 
@@ -117,6 +121,7 @@ def mice():
     )
 
 
+@pytest.mark.slow
 def test_volumenet_learns_whatever_the_pose(mice):
     config = training.configure("volumenet", grid=(16, 8, 8), width=16, runs=1, epochs=40)
     model, population = (

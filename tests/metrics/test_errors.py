@@ -26,6 +26,11 @@ def test_statistics_agree_with_scipy_and_scikit_learn(slope):
     )
 
 
+@pytest.mark.parametrize("values", [[], [1.0], [1.0, 1.0, 1.0]])
+def test_an_undefined_statistic_is_nan_without_a_warning(values):
+    assert np.isnan([metrics.pearson_r(values, values), *metrics.paired_t_test(values, values)]).all()
+
+
 def test_phases_are_the_papers():
     assert np.bincount(metrics.phase_of(FRAMES)).tolist() == [25, 9, 8]
 

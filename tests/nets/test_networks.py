@@ -3,12 +3,11 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from petif_jax.nets.dlif_baseline import DLIFBaseline
-from petif_jax.nets.fcdlif import FCDLIF
+from petif_jax.nets.fcdlif import FCDLIF, DLIFBaseline
 from petif_jax.nets.inputs import Inputs
 from petif_jax.nets.lstm import LSTM
 from petif_jax.nets.spatial import pool_count
-from petif_jax.training.network import weights_of
+from petif_jax.training.models.network import weights_of
 
 QUICK = {"xla_backend_optimization_level": 0}
 apply = nnx.jit(lambda net, values, present: net(Inputs(values, None, None, present)))

@@ -5,7 +5,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import jax
@@ -14,12 +13,21 @@ import pandas as pd
 import pytest
 
 from petif_jax import training
-from petif_jax.training import loop, stepper
-from petif_jax.training.devices import Layout
-from petif_jax.training.steps import fresh_state
+from petif_jax.training.optimise import epochs, loop
+from petif_jax.training.optimise.devices import Layout
+from petif_jax.training.optimise.gradients import fresh_state
 
 ROOT = Path(__file__).parents[2]
 TABLES = [f"fold_{fold}/{name}.tsv" for fold in range(5) for name in ("predictions", "history")]
+# The epochs that are safe at each moment; None for all.
+MOMENTS = {
+    ("rename", "3"): 2,
+    ("remove", "2"): 3,
+    ("rename", "model.json"): None,
+    ("rename", "recipe.json"): None,
+    ("remove", "progress"): None,
+}
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -52,19 +60,29 @@ def assert_same(workdir, folds, names):
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-3, atol=1e-4)
 
 
-def test_the_runs_stop_at_different_epochs(folds):
-    lengths = [training.read_history(folds / f"fold_{fold}").groupby("run").size() for fold in range(5)]
-    assert len(set(np.ravel(lengths))) > 2
+def test_each_run_stops_once_its_own_patience_is_used_up(folds, settings):
+    lengths = set()
+    for fold in range(5):
+        for _, losses in training.read_history(folds / f"fold_{fold}").groupby("run")["validation"]:
+            gains = [0]
+            for epoch, loss in enumerate(losses):
+                gains += [epoch] * bool(loss < 0.999 * losses.iloc[gains[-1]])
+            assert (np.diff(gains) <= settings["patience"]).all()
+            assert len(losses) == min(gains[-1] + 1 + settings["patience"], settings["epochs"])
+            lengths.add(len(losses))
+    assert len(lengths) > 2
 
 
-def test_four_devices_finish_a_run_that_was_killed_on_one(launch, folds, tmp_path):
-    process, deadline = launch("--save_every=0"), time.monotonic() + 300
-    while not any((tmp_path / "fold_0/progress/run_1").glob("epoch_[2-9].partial*")):
-        assert process.poll() is None and time.monotonic() < deadline
-        time.sleep(0.002)
-    process.kill()
-    process.wait()
-    assert not (tmp_path / "fold_4/model.json").exists()
+def test_four_devices_finish_what_was_interrupted_on_one(launch, dataset, folds, tmp_path, monkeypatch):
+    def interrupt(directory, progress, save=loop.save_progress):
+        save(directory, progress)
+        if directory.name == "run_1" and len(progress.history) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "save_progress", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        training.cross_validate(dataset, tmp_path, execution=training.Execution(save_every=0))
+    assert not list(tmp_path.glob("*/model.json"))
 
     assert launch(JAX_NUM_CPU_DEVICES="4").wait(300) == 0
     assert_same(tmp_path, folds, [*TABLES, "summary.tsv"])
@@ -93,24 +111,28 @@ def test_resumes_exactly_from_the_files_of_any_moment(dataset, folds, tmp_path, 
 
     def watched(function, kind):
         def call(path, *arguments, **options):
-            name = Path(path).name
-            wanted = name in ("epoch_3.partial", "epoch_2", "model.json", "recipe.json", "progress")
-            if wanted and (kind, name) not in moments and Path(path).exists():
+            name = Path(path).name.partition(".orbax")[0]
+            if (kind, name) in MOMENTS and (kind, name) not in moments and Path(path).exists():
                 moments[kind, name] = shutil.copytree(workdir, tmp_path / f"{kind}-{name}")
             return function(path, *arguments, **options)
 
         return call
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "rename", watched(Path.rename, "rename"))
+        patch.setattr(os, "rename", watched(os.rename, "rename"))
         patch.setattr(shutil, "rmtree", watched(shutil.rmtree, "remove"))
         training.cross_validate(dataset, workdir, only=[1], execution=training.Execution(save_every=0))
-    assert len(moments) == 5
-    # A record that was being written or deleted may lack any of its files.
-    for (_, name), moment in moments.items():
-        for file in moment.glob(f"*/progress/*/{name}/manifest.ocdbt"):
+    assert set(moments) == set(MOMENTS)
+    trained, descend = [], epochs.EpochRunner.descend
+    monkeypatch.setattr(epochs.EpochRunner, "descend", lambda *given: trained.append(1) or descend(*given))
+    total = len(training.read_history(folds / "fold_1"))
+    for (kind, name), moment in moments.items():
+        # A record that was being written or deleted may lack any of its files.
+        for file in [file for file in moment.glob(f"*/progress/*/{name}*/**/*") if file.is_file()]:
             file.unlink()
+        trained.clear()
         training.cross_validate(dataset, moment, only=[1])
+        assert len(trained) == total - (MOMENTS[kind, name] or total)
         for table in ("fold_1/predictions.tsv", "fold_1/history.tsv"):
             assert (moment / table).read_text() == (folds / table).read_text()
         assert not [*moment.glob("*/progress"), *moment.glob("*/kept*")]
@@ -124,8 +146,8 @@ def test_a_thread_for_each_image_gives_the_whole_batchs_step(monkeypatch):
     plan = layout.stack([(rows, np.arange(6, dtype=np.uint32).reshape(3, 2), np.float32(1e-3))])
 
     def losses(cores):
-        monkeypatch.setattr(stepper, "CORES", cores)
-        steps = stepper.Stepper(images, layout, stream=cores == 2)
+        monkeypatch.setattr(epochs, "CORES", cores)
+        steps = epochs.EpochRunner(images, layout, stream=cores == 2)
         state, trained = steps.descend(layout.stack([fresh_state(images.network, start)]), *plan)
         return trained, steps.measure(state.weights, plan[0])
 

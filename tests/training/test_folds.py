@@ -6,7 +6,7 @@ import pytest
 
 from petif_jax.errors import InputError
 from petif_jax.simulate.animals import draw_animals
-from petif_jax.training.folds import make_folds, take_turns
+from petif_jax.training.data.folds import make_folds, take_turns
 
 
 def scans_of(subjects, longitudinal):

@@ -12,7 +12,7 @@ from petif_jax.errors import InputError
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.imaging.crop import crop, species_grid
 from petif_jax.scan import Image
-from petif_jax.training.augment import poisson, poisson_noise, random_flips
+from petif_jax.training.models.augment import poisson, poisson_noise, random_flips
 
 GRID = species_grid("mouse", (24, 12, 12))
 FRAMES = parse_frames("1x30,4x15,3x300")
@@ -84,6 +84,7 @@ def test_flips_give_all_eight_mirror_images_and_keep_time():
     assert set(map(tuple, corners)) == {(first, first + 8) for first in range(8)}
 
 
+@pytest.mark.slow
 def test_fcdlif_learns_and_then_takes_other_frames_and_units(mice, tmp_path):
     config = training.configure("fcdlif", grid=(8, 4, 4), epochs=15, runs=2, learning_rate=1e-3)
     training.train(training.prepare(mice, config, species="mouse"), tmp_path)
@@ -102,6 +103,7 @@ def test_fcdlif_learns_and_then_takes_other_frames_and_units(mice, tmp_path):
         model.predict(replace(short, to_suv=None), species="mouse")
 
 
+@pytest.mark.slow
 def test_the_baseline_learns_and_takes_only_its_own_frames(mice, tmp_path):
     config = training.configure("dlif-baseline", grid=(4, 2, 2), epochs=15, runs=1, learning_rate=1e-3)
     model = training.train(training.prepare(mice, config, species="mouse"), tmp_path)

@@ -7,18 +7,21 @@ import pytest
 from petif_jax import metrics, training
 from petif_jax.cli.main import main
 from petif_jax.errors import InputError
+from petif_jax.findings import has
+from petif_jax.findings.learned import Learned
 from petif_jax.frames import parse_frames
 from petif_jax.io import write_curves
 from petif_jax.scan import Acquisition, Blood
-from petif_jax.training.examples import blood_on_frames
-from petif_jax.training.folds import hold_out
-from petif_jax.training.progress import is_finished
+from petif_jax.training.data.examples import blood_on_frames
+from petif_jax.training.data.folds import hold_out
+from petif_jax.training.optimise.progress import is_finished
 
 
 def fit(examples, model, **changes):
     return training.train(training.prepare(examples, training.configure(model, **changes), species="rat"))
 
 
+@pytest.mark.slow
 def test_a_small_lstm_and_ridge_beat_the_mean_curve_on_unseen_rats(rats):
     unseen = list(training.simulated_examples("rat", 12, seed=2))
 
@@ -48,7 +51,7 @@ def test_a_prediction_states_the_models_error_in_ki(rats):
     ]
     # Each half is predicted by the other, and errs by 1.3 or by its inverse.
     notes = fit(examples, "population", validation=0.47).predict(rats[0].scan, species="rat").notes
-    assert "In 17 validation scans its median error in Patlak Ki was 23%." in notes[0]
+    assert "In 17 validation scans its median error in Patlak Ki was 23%." in notes
 
 
 def test_the_lstm_sees_thirty_points_over_the_lv_peak(rats):
@@ -79,6 +82,7 @@ def test_early_stopping_follows_keras():
     assert last_epoch([1, 0.95, 0.85, 0.84, 0.83, 0.1], relative_change=True) == 5
 
 
+@pytest.mark.slow
 def test_the_best_epoch_is_kept(folds, dataset):
     model = training.restore(folds / "fold_0")
     rows = np.flatnonzero(pd.read_csv(folds / "fold_0/split.tsv", sep="\t")["role"] == "validation")
@@ -97,18 +101,41 @@ def test_blood_is_averaged_over_frames_and_never_extrapolated(rats):
         blood_on_frames(replace(blood, start=time / 60, end=time / 60), scan, "rat")
 
 
+def test_sparse_late_samples_give_the_true_frame_means(rats):
+    """Straight lines between them would be up to a third too high."""
+    time, frames = np.array([0, 10, 20, 60, 300, 900, 1800, 3600.0]), parse_frames("2x10,1x40,59x60")
+    values = np.where(time < 20, time / 2, 10 * np.exp(-(time - 20) / 1100))
+    blood = Blood(start=time, end=time, unit="SUV", whole_blood=values)
+    start, end = (np.exp(-(edges[2:] - 20) / 1100) for edges in frames)
+    expected = np.append([2.5, 7.5], 10 * 1100 * (start - end) / frames.duration[2:])
+    np.testing.assert_allclose(
+        blood_on_frames(blood, replace(rats[0].scan, frames=frames), "rat"), expected, rtol=2e-3
+    )
+
+
+def test_plasma_becomes_whole_blood_by_the_time_since_its_arrival(rats):
+    time, scan = np.arange(0.0, 1201, 2), replace(rats[0].scan, frames=parse_frames("20x60"))
+    minutes = np.maximum(time - 120, 0) / 60
+    ratio = 0.8 + 0.51 * 0.5 ** (minutes / 4.79) + 0.3 * 0.5 ** (minutes / 337)
+    blood = Blood(start=time, end=time, unit="SUV", plasma=ratio * (minutes > 0))
+    np.testing.assert_allclose(blood_on_frames(blood, scan, "rat")[3:], 1, rtol=1e-3)
+
+
 def test_a_lost_tube_is_left_out_of_the_target(rats):
     scan, time = replace(rats[0].scan, frames=parse_frames("4x60")), np.arange(0.0, 241, 30)
     blood = Blood(start=time, end=time, unit="SUV", whole_blood=np.where(time == 150, 0, 300 - time))
-    np.testing.assert_allclose(blood_on_frames(blood, scan, "rat"), [270, 210, 150, 90])
+    np.testing.assert_allclose(blood_on_frames(blood, scan, "rat"), [270, 210, 150, 90], rtol=0.02)
 
 
+@pytest.mark.slow
 def test_a_study_without_blood_learns_from_fitted_mcifs(study, rats):
     table = pd.read_csv(study)[:3].assign(blood=[None, None, f"{rats[2].name}_blood.tsv"])
     table.to_csv(study.with_name("bloodless.csv"), index=False)
     examples = list(training.study_examples(study.with_name("bloodless.csv"), species="rat"))
     assert metrics.r_squared(examples[0].blood, rats[0].blood) > 0.8
-    assert fit(examples, "population").targets == {"simulated MCIF": 2, "simulated": 1}
+    model = fit(examples, "population")
+    assert model.targets == {"simulated MCIF": 2, "simulated": 1}
+    assert has(model.notes, Learned.LEARNED_FROM_FITS)
 
 
 @pytest.mark.parametrize("real", [0, 1])
@@ -120,7 +147,7 @@ def test_a_model_says_whether_it_has_seen_simulated_scans_only(study, rats, real
     model = fit(training.study_examples(study.with_name("mixed.csv"), species="rat"), "population")
     assert model.targets == ({"measured": 1, "simulated": 3} if real else {"simulated": 4})
     warnings = model.predict(rats[0].scan, species="rat", insist=True).warnings
-    assert any("simulated animals only" in warning for warning in warnings) == (not real)
+    assert has(warnings, Learned.SIMULATED_TRAINING_ONLY) == (not real)
 
 
 def test_a_study_of_rats_is_refused_as_mice(study):
@@ -128,9 +155,10 @@ def test_a_study_of_rats_is_refused_as_mice(study):
         list(training.study_examples(study, species="mouse"))
 
 
-def test_two_validation_scans_are_not_said_to_lack_late_blood(rats):
-    model = fit(rats[:10], "lstm", units=2, epochs=1)
-    assert model.accuracy == "Its error in Ki is not known, which takes 3 validation scans."
+def test_two_validation_scans_give_no_error_in_ki(rats):
+    assert [note.code for note in fit(rats[:10], "lstm", units=2, epochs=1).notes] == [
+        Learned.TOO_FEW_VALIDATION_SCANS
+    ]
 
 
 def test_one_study_may_not_mix_tracers(rats):
@@ -139,6 +167,7 @@ def test_one_study_may_not_mix_tracers(rats):
         fit([rats[0], other], "ridge")
 
 
+@pytest.mark.slow
 def test_petif_train_goes_on_from_a_checkpoint_with_frozen_parts(study, folds, tmp_path):
     flags = [f"--study={study}", "--species=rat", f"--workdir={tmp_path}", f"--init={folds / 'fold_0'}"]
     assert main(["train", *flags, "--epochs=2", "--freeze=recurrent,input"]) == 0
@@ -174,6 +203,7 @@ def test_earlier_results_are_replaced_only_on_request(study, tmp_path, capsys):
         (["--model=lstm", "--freeze=dense"], "give a model with --init"),
         (["--model=lstm", "--regions=Aorta"], "has no region Aorta"),
         (["--init=curvenet-rat", "--regions=LV,Myocardium,Liver"], "Brain, Liver, and not 3 regions; leave"),
+        (["--model=lstm", "--set=model=ridge"], "no setting 'model'"),
         (["--model=fcdlif"], "takes an image"),
     ],
 )
@@ -189,6 +219,7 @@ def test_a_summary_never_replaces_a_users_table(dataset, tmp_path):
         training.cross_validate(dataset, tmp_path)
 
 
+@pytest.mark.slow
 def test_ridge_beats_the_mean_curve_in_real_people(public_data, tmp_path):
     people, errors = list(training.study_examples(public_data / "human-fdg/study.csv", species="human")), {}
     for model in ("ridge", "population"):

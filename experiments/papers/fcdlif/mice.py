@@ -10,6 +10,7 @@ from tqdm import tqdm
 from experiments.papers.command import Request
 from experiments.papers.validation import Validation, for_model, population_like, validate
 from petif_jax import training
+from petif_jax.cli.messages import complain
 from petif_jax.scan import Image
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.images import simulate_image
@@ -30,7 +31,7 @@ class Mice(NamedTuple):
 def read_mice(request: Request) -> Mice:
     """Holds one whole image at a time. The baseline needs every scan to have the first one's frames."""
     if request.study:
-        examples = training.study_examples(request.study, species=request.species)
+        examples = training.study_examples(request.study, species=request.species, warn=complain)
     else:
         examples = _simulated(request.settings["mice"], request.settings["shape"])
     config = training.configure("dlif-baseline", **request.settings["network"])

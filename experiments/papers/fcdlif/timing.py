@@ -10,7 +10,7 @@ from experiments.papers.page import Claim, Section
 from experiments.papers.validation import Forecast, Validation, compare, forecast
 from petif_jax import metrics
 from petif_jax.frames import Frames
-from petif_jax.training.dataset import Item
+from petif_jax.training.data.dataset import Item
 from petif_jax.training.model import on_own_frames
 
 _CUT = (4, 6)  # frames at the start and at the end

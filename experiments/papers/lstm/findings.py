@@ -20,7 +20,7 @@ from experiments.papers.page import Claim, Section
 from experiments.papers.validation import ALPHA, Comparison, Validation, compare, weight_count
 from petif_jax import training
 from petif_jax.metrics.curves import best_median_worst
-from petif_jax.training.network import Network
+from petif_jax.training.models.network import Network
 
 _MOST_LEVELS = 12
 # Each arm's reference and points: first the interpolated arm's, then the plain one's.

@@ -13,13 +13,13 @@ from experiments.papers.command import Request
 from experiments.papers.page import Claim, Section
 from experiments.papers.validation import compare
 from petif_jax import metrics, training
+from petif_jax.cli.messages import complain
 from petif_jax.errors import naming
 from petif_jax.frames import Frames
 from petif_jax.kinetics.inputs import Feng, feng_term_means
 from petif_jax.mcif import fit_mcif, fit_paper
 from petif_jax.metrics.curves import best_median_worst
 from petif_jax.scan import Curves
-from petif_jax.tracer import FDG
 
 _term_means = jax.jit(feng_term_means)
 _CORRECTS = "The MCIF is closer to blood than the LV curve is"
@@ -41,7 +41,7 @@ class Rat(NamedTuple):
 
 def read_rats(request: Request) -> list[Rat]:
     if request.study:
-        examples = training.study_examples(request.study, species=request.species, curves=True)
+        examples = training.study_examples(request.study, species=request.species, curves=True, warn=complain)
     else:
         examples = training.simulated_examples("rat", request.settings["rats"], longitudinal=True)
     config, rats = training.configure("lstm", interpolate=False), []
@@ -108,11 +108,12 @@ def targets_section(rats: Sequence[Rat], request: Request) -> Section:
 
 
 def _errors(rats: Sequence[Rat], species: str) -> pd.DataFrame:
-    ratio, rows = FDG.plasma_ratio(species), []
+    rows = []
     for row, rat in enumerate(rats):
         if np.isnan(rat.blood).all():
             continue
         blood, frames = rat.blood / rat.peak, rat.example.scan.frames
+        ratio = rat.example.scan.tracer.plasma_ratio(species)
         for name, values in {"LV": rat.inputs[:, 0], "MCIF": rat.example.blood / rat.peak}.items():
             ki_error = metrics.ki_error(values, blood, frames, plasma_ratio=ratio)
             rows.append((row, rat.example.subject, name, metrics.mse(values, blood), ki_error))

@@ -5,10 +5,18 @@ from typing import Any
 from petif_jax.errors import InputError
 from petif_jax.training.config import Config
 from petif_jax.training.model import Model
-from petif_jax.training.models import curvenet, dlif_baseline, fcdlif, lstm, population, ridge, volumenet
+from petif_jax.training.models import closed_form, curvenet, fcdlif, lstm, volumenet
 
-_FILES = (lstm, fcdlif, dlif_baseline, population, ridge, curvenet, volumenet)
-MODELS = {file.MODEL.defaults.model: file.MODEL for file in _FILES}
+_ALL = (
+    lstm.MODEL,
+    fcdlif.MODEL,
+    fcdlif.BASELINE,
+    closed_form.POPULATION,
+    closed_form.RIDGE,
+    curvenet.MODEL,
+    volumenet.MODEL,
+)
+MODELS = {model.defaults.model: model for model in _ALL}
 
 
 def find_model(name: str) -> Model:
@@ -17,6 +25,6 @@ def find_model(name: str) -> Model:
     return MODELS[name]
 
 
-def configure(model: str, **changes: Any) -> Config:
+def configure(model: str, /, **changes: Any) -> Config:
     """A model's default settings with some changed, as in `configure("lstm", epochs=50, units=64)`."""
     return find_model(model).defaults.changed(**changes)

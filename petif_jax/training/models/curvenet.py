@@ -1,12 +1,9 @@
 """Region curves on any frames in, and a loss for what Ki needs: the area and the tail as well as the peak."""
 
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from flax import nnx
 from jax import Array
 
 from petif_jax.errors import InputError
@@ -14,18 +11,18 @@ from petif_jax.nets.curvenet import CurveNet
 from petif_jax.scan import Curves
 from petif_jax.training.config import Config
 from petif_jax.training.domain import Domain
-from petif_jax.training.model import Batch, Encoded, Model, on_own_frames
-from petif_jax.training.variation import vary_timing
+from petif_jax.training.model import Batch, Encoded, Model, on_own_frames, require_activity
+from petif_jax.training.models.augment import vary_timing
 
 _GAIN_SD = 0.03  # of each region, for the way that it is drawn
 _NOISE_SD = 0.04  # of a frame of one second
-_WARM_UP = 0.03  # of the epochs
+# In thousandths of the epochs.
+_WARM_UP, _DECAY = optax.linear_schedule(0.2, 1.0, 24), optax.cosine_decay_schedule(1.0, 1000)
 
 
 def _encode(curves: Curves, factor: float, config: Config, domain: Domain) -> Encoded:
     values = curves.values.T * factor
-    if values[:, 0].max() <= 0:
-        raise InputError(f"the {curves.regions[0]} curve holds no activity")
+    require_activity(curves)
     # Only in SUV does the level say anything about the animal.
     scale = 1.0 if domain.unit == "SUV" else float(np.abs(values).mean()) / 3
     return on_own_frames(values / scale, curves.frames, scale)
@@ -37,14 +34,10 @@ def width_of(config: Config) -> int:
     return config.options["width"]
 
 
-def _build(config: Config, domain: Domain, rngs: nnx.Rngs) -> CurveNet:
-    return CurveNet(len(domain.regions), width_of(config), rngs=rngs)
-
-
 def _loss(predicted: Array, batch: Batch) -> Array:
     """Three relative errors of each scan: by frame for the peak, by second for the tail, and the area's."""
     known = batch.weight > 0
-    predicted, target, seconds = known * predicted, batch.target, known * batch.inputs.duration
+    predicted, target, seconds = predicted * known, batch.target, known * batch.inputs.duration
     share = seconds / seconds.sum(-1, keepdims=True)
     level = jnp.sum(share * jnp.abs(target), -1, keepdims=True)
     peak = jnp.sum((predicted - target) ** 2, -1) / jnp.sum(target**2, -1)
@@ -61,7 +54,7 @@ def _augment(key: Array, scan: Batch, config: Config) -> Batch:
     values, seconds = scan.inputs.values, jnp.maximum(scan.inputs.duration, 1)[:, None]
     gains = 1 + _GAIN_SD * jax.random.normal(gain_key, values.shape[1:])
     noise = _NOISE_SD * jax.random.normal(noise_key, values.shape) / jnp.sqrt(seconds)
-    return scan._replace(inputs=scan.inputs._replace(values=values * (gains + noise)))
+    return scan.with_values(values * (gains + noise))
 
 
 def _optimizer(config: Config) -> optax.GradientTransformation:
@@ -70,20 +63,16 @@ def _optimizer(config: Config) -> optax.GradientTransformation:
     )
 
 
-def _schedule(done: float) -> float:
-    return min(1.0, 0.2 + done / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
-
-
 MODEL = Model(
     Config("curvenet", epochs=250, batch_size=8, learning_rate=4e-3, runs=5, options={"width": 48}),
     takes="curves",
     frames="any",
     encode=_encode,
-    build=_build,
+    build=lambda config, domain, rngs: CurveNet(len(domain.regions), width_of(config), rngs=rngs),
     loss=_loss,
     augment=_augment,
     optimizer=_optimizer,
-    schedule=_schedule,
+    schedule=lambda done: _WARM_UP(1000 * done) * _DECAY(1000 * done),
     reads_seconds=True,
     takes_turns=True,
     tuning={"epochs": 40, "learning_rate": 5e-4},

@@ -1,21 +1,22 @@
 """The FC-DLIF paper's model: the cropped image in, a loss weighted by phase, and Poisson noise."""
 
+from dataclasses import replace
+
 import jax
+import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 from jax import Array
 
 from petif_jax.errors import InputError
-from petif_jax.frames import Frames
 from petif_jax.imaging.crop import crop
 from petif_jax.metrics import phase_of
-from petif_jax.nets.fcdlif import FCDLIF
+from petif_jax.nets.fcdlif import FCDLIF, DLIFBaseline
 from petif_jax.nets.spatial import pool_count
 from petif_jax.scan import Image
-from petif_jax.training.augment import poisson_noise, random_flips
 from petif_jax.training.config import Config
 from petif_jax.training.domain import Domain
 from petif_jax.training.model import Batch, Encoded, Model, on_own_frames
+from petif_jax.training.models.augment import poisson_noise, random_flips
 
 
 def _encode(image: Image, factor: float, config: Config, domain: Domain) -> Encoded:
@@ -27,21 +28,13 @@ def _encode(image: Image, factor: float, config: Config, domain: Domain) -> Enco
     return on_own_frames(volumes, image.frames)
 
 
-def _build(config: Config, domain: Domain, rngs: nnx.Rngs) -> FCDLIF:
-    return FCDLIF(pool_count(config.options["grid"]), rngs=rngs)
-
-
-def _frame_weights(frames: Frames) -> np.ndarray:
-    return np.array([0.4, 0.7, 1.0])[phase_of(frames)]
-
-
 def _augment(key: Array, scan: Batch, config: Config) -> Batch:
-    image, (flip_key, noise_key) = scan.inputs.values, jax.random.split(key)
+    image, (flip_key, noise_key) = jnp.asarray(scan.inputs.values), jax.random.split(key)
     if config.options["flips"]:
         image = random_flips(flip_key, image)
     if config.options["noise"]:
         image = poisson_noise(noise_key, image)
-    return scan._replace(inputs=scan.inputs._replace(values=image))
+    return scan.with_values(image)
 
 
 MODEL = Model(
@@ -57,7 +50,16 @@ MODEL = Model(
     takes="image",
     frames="any",
     encode=_encode,
-    build=_build,
-    frame_weights=_frame_weights,
+    build=lambda config, domain, rngs: FCDLIF(pool_count(config.options["grid"]), rngs=rngs),
+    frame_weights=lambda frames: np.array([0.4, 0.7, 1.0])[phase_of(frames)],
     augment=_augment,
+)
+# The paper's comparator: the same data and loss, a fixed number of frames, and no augmentation.
+BASELINE = MODEL._replace(
+    defaults=replace(MODEL.defaults, model="dlif-baseline", options={"grid": (96, 48, 48)}),
+    frames="same",
+    build=lambda config, domain, rngs: DLIFBaseline(
+        len(domain.frames.start), pool_count(config.options["grid"]), rngs=rngs
+    ),
+    augment=None,
 )

@@ -9,7 +9,7 @@ from petif_jax.nets.lstm import LSTM
 from petif_jax.scan import Curves
 from petif_jax.training.config import Config
 from petif_jax.training.domain import Domain
-from petif_jax.training.model import Encoded, Model, at_positions
+from petif_jax.training.model import Encoded, Model, at_positions, require_activity
 
 _SPARSE_FROM = 600  # seconds
 _BOLUS_WINDOW = 180  # seconds from the tracer's arrival
@@ -28,8 +28,7 @@ def _encode(curves: Curves, factor: float, config: Config, domain: Domain) -> En
 def _bolus_peak(curves: Curves) -> float:
     """The first region's early peak. Its highest value may be late spill-in from a hot wall."""
     pool, start = curves.values[0], curves.frames.start
-    if pool.max() <= 0:
-        raise InputError(f"the {curves.regions[0]} curve holds no activity")
+    require_activity(curves)
     return float(pool[start < start[np.argmax(pool > pool.max() / 5)] + _BOLUS_WINDOW].max())
 
 

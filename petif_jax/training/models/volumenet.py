@@ -4,22 +4,16 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
-from flax import nnx
 from jax import Array
 
 from petif_jax.nets.volumenet import VolumeNet, smooth
 from petif_jax.training.config import Config
-from petif_jax.training.domain import Domain
 from petif_jax.training.model import Batch
 from petif_jax.training.models import curvenet, fcdlif
-from petif_jax.training.variation import vary_timing
+from petif_jax.training.models.augment import vary_timing
 
 _BLUR = (0.15, 0.5)  # the range of its SD, in voxels
 _MOST_NOISE = 0.3  # the SD at 1 SUV in a frame of one second
-
-
-def _build(config: Config, domain: Domain, rngs: nnx.Rngs) -> VolumeNet:
-    return VolumeNet(curvenet.width_of(config), rngs=rngs)
 
 
 def _augment(key: Array, scan: Batch, config: Config) -> Batch:
@@ -29,7 +23,7 @@ def _augment(key: Array, scan: Batch, config: Config) -> Batch:
     images = smooth(scan.inputs.values, sigma, jax.random.uniform(shift_key, (3,), minval=-0.4, maxval=0.4))
     variance = jnp.maximum(images, 0) / jnp.maximum(scan.inputs.duration, 1)[:, None, None, None]
     noisy = images + jnp.sqrt(variance) * _noise(noise_key, images.shape)
-    return scan._replace(inputs=scan.inputs._replace(values=noisy))
+    return scan.with_values(noisy)
 
 
 def _noise(key: Array, shape: tuple[int, ...]) -> Array:
@@ -52,6 +46,6 @@ MODEL = curvenet.MODEL._replace(
     ),
     takes="image",
     encode=fcdlif.MODEL.encode,
-    build=_build,
+    build=lambda config, domain, rngs: VolumeNet(curvenet.width_of(config), rngs=rngs),
     augment=_augment,
 )

@@ -1,0 +1,1 @@
+"""Scans with their blood, encoded for a model and split by animal."""

@@ -1,0 +1,1 @@
+"""Training and cross-validation. `trainer` drives `loop`, which drives `epochs`, which drives `gradients`."""
