@@ -41,13 +41,14 @@ _APEX = 0.7  # the wall's thickness at the apex over that at the side
 
 
 class Solid(NamedTuple):
-    """An ellipsoid, cut off at `cut` mm along its first axis."""
+    """An ellipsoid, cut off at `cut` mm along its first axis, and to what lies `within` another."""
 
     tissue: str
     centre: np.ndarray
     half_axes: np.ndarray
     axes: np.ndarray = np.eye(3)  # rows
     cut: float = np.inf
+    within: "Solid | None" = None
 
 
 class Anatomy(NamedTuple):
@@ -57,6 +58,8 @@ class Anatomy(NamedTuple):
     wall_thickness: float  # in diastole
     shortening: np.ndarray  # of each half-axis in systole
     heart_axes: np.ndarray  # rows: apex to base, towards the right ventricle, and the third
+    eccentricity: np.ndarray = np.zeros(3)  # of the cavity in its wall, in thicknesses along those axes
+    sac_angle: float | None = None  # radians about the long axis; see `_enclosed_heart`
 
 
 def draw_anatomy(rng: np.random.Generator, animal: Animal, *, wall_scale: float = 1.0) -> Anatomy:
@@ -84,9 +87,11 @@ def tissue_shares(anatomy: Anatomy, points: np.ndarray, spacing: float) -> np.nd
         _paint(shares, organ, points, spacing)
     reach = 1.6 * anatomy.cavity[0] + 2 * anatomy.wall_thickness + spacing
     near = np.flatnonzero(np.einsum("ij,ij->j", points, points) < reach**2)
-    beat = np.repeat(shares[None, :, near], len(_CONTRACTION), axis=0)
-    for phase, contraction in zip(beat, _CONTRACTION, strict=True):
-        for part in _heart(anatomy, contraction):
+    beating = anatomy.sac_angle is None
+    phases = [_heart(anatomy, step) for step in _CONTRACTION] if beating else [_enclosed_heart(anatomy)]
+    beat = np.repeat(shares[None, :, near], len(phases), axis=0)
+    for phase, parts in zip(beat, phases, strict=True):
+        for part in parts:
             _paint(phase, part, points[:, near], spacing)
     shares[:, near] = beat.mean(axis=0)
     return shares
@@ -111,21 +116,43 @@ def _heart(anatomy: Anatomy, contraction: float) -> Iterator[Solid]:
     )
     yield Solid("arteries", np.array([base + 0.6 * radius, 0, 0]) @ axes, 0.75 * relaxed[[1] * 3])  # atrium
     yield Solid("myocardium", np.zeros(3), cavity + wall * taper, axes, base)
-    yield Solid("lv", np.zeros(3), cavity, axes)
+    yield Solid("lv", wall * anatomy.eccentricity @ axes, cavity, axes)
     for side in (-0.65, 0.65):  # papillary muscles
         foot = (np.array([-0.15, -0.6, side]) * cavity) @ axes
         yield Solid("myocardium", foot, np.array([0.4, 0.22, 0.22]) * relaxed, axes)
 
 
+def _enclosed_heart(anatomy: Anatomy) -> Iterator[Solid]:
+    """A still heart as atlases give it: one flat, closed sac, which a curved septum divides."""
+    axes, wall, (length, radius, _) = anatomy.heart_axes, anatomy.wall_thickness, anatomy.cavity
+    turned = Rotation.from_rotvec((anatomy.sac_angle or 0) * axes[0]).apply(axes)
+    outer = np.array([1.1 * length, 1.7 * radius, 1.1 * radius]) + wall
+    sac = Solid("rv_wall", 0.6 * radius * axes[1], outer, turned)
+    left = Solid(
+        "myocardium", -0.9 * radius * axes[1], np.array([2 * length, 1.8 * radius, 2 * radius]), axes
+    )
+    yield sac
+    yield sac._replace(tissue="rv", half_axes=outer - 0.5 * wall)
+    yield left._replace(half_axes=left.half_axes + wall, within=sac)
+    inner = sac._replace(centre=sac.centre + wall * anatomy.eccentricity @ axes, half_axes=outer - wall)
+    yield left._replace(tissue="lv", within=inner)
+
+
 def _paint(shares: np.ndarray, solid: Solid, points: np.ndarray, spacing: float) -> None:
-    """Lays `solid` over `shares`. Its edge fades over one cell, so that thin walls keep their volume."""
+    """Lays `solid` over `shares`."""
     reach = solid.half_axes.max() + spacing
     near = np.flatnonzero(np.abs(points[0] - np.float32(solid.centre[0])) < reach)
-    offset = solid.axes.astype(np.float32) @ (points[:, near] - solid.centre.astype(np.float32)[:, None])
+    cover = _cover(solid, points[:, near], spacing)
+    near, cover = near[cover > 0], cover[cover > 0]
+    shares[:, near] *= 1 - cover
+    shares[TISSUES.index(solid.tissue), near] += cover
+
+
+def _cover(solid: Solid, points: np.ndarray, spacing: float) -> np.ndarray:
+    """The edge fades over one cell, so that thin walls keep their volume."""
+    offset = solid.axes.astype(np.float32) @ (points - solid.centre.astype(np.float32)[:, None])
     half_axes = solid.half_axes.astype(np.float32)[:, None]
     level = np.linalg.norm(offset / half_axes, axis=0) + 1e-6
     depth = (1 - level) * level / (np.linalg.norm(offset / half_axes**2, axis=0) + 1e-9)
     cover = np.clip(0.5 + depth / spacing, 0, 1) * np.clip(0.5 + (solid.cut - offset[0]) / spacing, 0, 1)
-    near, cover = near[cover > 0], cover[cover > 0]
-    shares[:, near] *= 1 - cover
-    shares[TISSUES.index(solid.tissue), near] += cover
+    return np.minimum(cover, _cover(solid.within, points, spacing)) if solid.within else cover
