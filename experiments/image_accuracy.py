@@ -8,7 +8,7 @@ from absl import app, flags
 from tqdm import tqdm
 
 from petif_jax.errors import InputError
-from petif_jax.imaging.mixing import draw
+from petif_jax.imaging.heart.mixing import draw
 from petif_jax.imaging.regions import threshold_masks
 from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.quantify import Result, quantify

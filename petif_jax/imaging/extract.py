@@ -8,11 +8,11 @@ import numpy as np
 
 from petif_jax.errors import InputError, naming
 from petif_jax.imaging.body import organ_masks
-from petif_jax.imaging.geometry import Heart
+from petif_jax.imaging.heart.geometry import Heart
+from petif_jax.imaging.heart.mixing import Drawing, Mixing, draw, mixing, weights_beside
+from petif_jax.imaging.heart.search import COARSEST_VOXEL, find_heart, heart_at, voxel_text
 from petif_jax.imaging.locate import heart_size, survey
-from petif_jax.imaging.mixing import Drawing, Mixing, draw, mixing, weights_beside
 from petif_jax.imaging.regions import fitted_masks, label_means, moving_mean, threshold_masks
-from petif_jax.imaging.search import COARSEST_VOXEL, find_heart, heart_at, voxel_text
 from petif_jax.mcif.priors import FLAT
 from petif_jax.organs import find_organs
 from petif_jax.scan import Curves, Image, Labels, Scan

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from petif_jax.errors import InputError
-from petif_jax.imaging.geometry import Heart
-from petif_jax.imaging.heart_model import PEAK
+from petif_jax.imaging.heart.geometry import Heart
+from petif_jax.imaging.heart.mixing import Drawing
+from petif_jax.imaging.heart.model import PEAK
 from petif_jax.imaging.locate import LATE_SECONDS, window
-from petif_jax.imaging.mixing import Drawing
 from petif_jax.scan import Image
 
 _POOL_CORE = 0.25  # the share of a cavity that is taken: its rim is mostly wall

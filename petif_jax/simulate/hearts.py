@@ -44,7 +44,7 @@ class Variant(NamedTuple):
 def draw_variant(
     rng: np.random.Generator, anatomy: Anatomy, form: str, disease: str | None, infarct: float | None = None
 ) -> tuple[Anatomy, Variant]:
-    """A heart of one of `FORMS`, with one of `DISEASES` or none. `infarct` sets that one's share of the wall."""
+    """A heart of one of `FORMS`, with one of `DISEASES` or none. `infarct` is a share of the wall."""
     if form not in FORMS or disease not in (*DISEASES, None):
         raise InputError(f"a heart is one of {', '.join(FORMS)}, and may have one of {', '.join(DISEASES)}")
     size, axes, free = anatomy.size, anatomy.heart_axes, form != "ellipsoid"

@@ -7,9 +7,9 @@ from scipy import ndimage
 from experiments.image_accuracy import score, simulate
 from petif_jax.errors import InputError
 from petif_jax.imaging.extract import extract_regions
-from petif_jax.imaging.mixing import draw
+from petif_jax.imaging.heart.mixing import draw
+from petif_jax.imaging.heart.search import likeliest
 from petif_jax.imaging.regions import threshold_masks
-from petif_jax.imaging.search import likeliest
 from petif_jax.kinetics.sampled import Input
 from petif_jax.quantify import quantify
 from petif_jax.quantify.image_maps import make_maps

@@ -7,12 +7,12 @@ import jax
 import numpy as np
 
 from petif_jax.compute import in_threads
-from petif_jax.imaging import heart_model as model
 from petif_jax.imaging.blur import FWHM_PER_SIGMA
-from petif_jax.imaging.heart_model import CELLS, GRID, Box, Shape
-from petif_jax.imaging.motion import follow
-from petif_jax.imaging.poses import search_poses, turned_poses
-from petif_jax.imaging.scene import Scene
+from petif_jax.imaging.heart import model
+from petif_jax.imaging.heart.model import CELLS, GRID, Box, Shape
+from petif_jax.imaging.heart.motion import follow
+from petif_jax.imaging.heart.poses import search_poses, turned_poses
+from petif_jax.imaging.heart.scene import Scene
 
 
 class Heart(NamedTuple):

@@ -12,10 +12,10 @@ import jax
 import numpy as np
 from scipy import ndimage
 
-from petif_jax.imaging import heart_model as model
 from petif_jax.imaging.blur import FWHM_PER_SIGMA, along_axes, centred_axis, gaussian_matrix, voxel_axes
-from petif_jax.imaging.geometry import Heart
-from petif_jax.imaging.heart_model import LATE, PARTS, PEAK
+from petif_jax.imaging.heart import model
+from petif_jax.imaging.heart.geometry import Heart
+from petif_jax.imaging.heart.model import LATE, PARTS, PEAK
 from petif_jax.scan import Image
 
 NAMES = ("r_b", "S_mb", "r_m", "S_bm", "spill_ratio")  # S_mb / r_m, in which the wall's thickness cancels

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from petif_jax.imaging.heart_model import EVIDENCE, GRID
-from petif_jax.imaging.scene import Scene
+from petif_jax.imaging.heart.model import EVIDENCE, GRID
+from petif_jax.imaging.heart.scene import Scene
 
 _JITTER = 0.1  # mm from one frame to the next
 _CREEP = 0.7  # mm in an hour

@@ -7,7 +7,7 @@ import numpy as np
 
 from petif_jax.frames import Frames
 from petif_jax.imaging.blur import FWHM_PER_SIGMA, centred_axis, resample, voxel_axes
-from petif_jax.imaging.heart_model import CELLS, GRID, SPREAD, Box, Shape
+from petif_jax.imaging.heart.model import CELLS, GRID, SPREAD, Box, Shape
 from petif_jax.scan import Image
 
 _PERIOD_ENDS = (15, 60, 240, 900)  # seconds after the peak; two periods come before these and one after

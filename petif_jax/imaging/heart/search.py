@@ -3,10 +3,10 @@
 import numpy as np
 
 from petif_jax.errors import InputError
-from petif_jax.imaging.geometry import Heart, fit_heart
-from petif_jax.imaging.heart_model import LATE, MIXED, PEAK
+from petif_jax.imaging.heart.geometry import Heart, fit_heart
+from petif_jax.imaging.heart.model import LATE, MIXED, PEAK
+from petif_jax.imaging.heart.scene import Scene, period_weights
 from petif_jax.imaging.locate import Blob, Survey, find_blobs, peak_and_fall
-from petif_jax.imaging.scene import Scene, period_weights
 from petif_jax.scan import Image
 
 # Lengths are in mm for a 25 g mouse, and grow with the heart's size.

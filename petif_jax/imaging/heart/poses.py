@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from petif_jax.imaging.heart_model import CELLS, GRID, LIVER_RADIUS, MIXED, PEAK, Box, as_shape
+from petif_jax.imaging.heart.model import CELLS, GRID, LIVER_RADIUS, MIXED, PEAK, Box, as_shape
 
 _LONG_AXES = np.array([(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)])  # one is within 55 degrees of any
 _RIM = np.abs(np.linalg.norm(CELLS, axis=0) - GRID / 2 + 1.5) < 1
