@@ -1,4 +1,4 @@
-"""The figures of docs/learned.md.
+"""The figures of docs/learned.md and docs/training.md.
 
 python -m experiments.learned_inputs --workdir=DIR [--data=../shared/data] [--parts=rats,check]
 

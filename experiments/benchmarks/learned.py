@@ -1,4 +1,4 @@
-"""volumenet beside FC-DLIF in PyTorch. They are different networks; docs/learned.md has their errors."""
+"""volumenet beside FC-DLIF in PyTorch. They are different networks; docs/training.md has their errors."""
 
 from collections.abc import Iterator
 from dataclasses import replace
