@@ -15,6 +15,8 @@ from petif_jax.findings.learned import Refusal
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.scan import Acquisition, Image
 from petif_jax.training.inference import checkpoint
+from petif_jax.training.optimise.gradients import State
+from petif_jax.training.optimise.progress import Progress, load_progress, save_progress
 
 STORED = Path(__file__).parent / "stored/lstm_0.1.0"
 PREDICT = """
@@ -52,6 +54,21 @@ def test_a_new_process_reproduces_the_predictions_with_no_trainer_or_simulator(l
 def test_statistics_are_stored_with_the_weights(ridge, tmp_path):
     checkpoint.save(tmp_path, replace(ridge, statistics={"width": np.array([1.5, 2.0])}))
     assert training.restore(tmp_path).statistics["width"].tolist() == [1.5, 2.0]
+
+
+@pytest.mark.parametrize("name", ["plain", "rats [2027] 50% *"])
+def test_only_the_latest_progress_is_kept_and_read(name, tmp_path):
+    def after(epochs):
+        weights = {"bias": np.full(2, epochs, np.float32)}
+        return Progress(State(weights, ()), weights, np.ones((epochs, 2)))
+
+    folder = tmp_path / name / "run_0"
+    assert len(load_progress(folder, after(0)).history) == 0
+    (folder / ".DS_Store").write_text("")
+    for epochs in (2, 10, 10):
+        save_progress(folder, after(epochs))
+    np.testing.assert_equal(load_progress(folder, after(0)), after(10))
+    assert [path.name for path in folder.iterdir() if path.is_dir()] == ["10"]
 
 
 def cut_weights(folder):

@@ -102,7 +102,6 @@ def test_blood_is_averaged_over_frames_and_never_extrapolated(rats):
 
 
 def test_sparse_late_samples_give_the_true_frame_means(rats):
-    """Straight lines between them would be up to a third too high."""
     time, frames = np.array([0, 10, 20, 60, 300, 900, 1800, 3600.0]), parse_frames("2x10,1x40,59x60")
     values = np.where(time < 20, time / 2, 10 * np.exp(-(time - 20) / 1100))
     blood = Blood(start=time, end=time, unit="SUV", whole_blood=values)

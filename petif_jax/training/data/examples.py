@@ -11,9 +11,10 @@ from scipy.interpolate import make_interp_spline
 
 from petif_jax.errors import InputError, naming
 from petif_jax.findings.learned import Learned
+from petif_jax.frames import Frames
 from petif_jax.imaging.extract import ImageRegions, extract_regions
 from petif_jax.io import parse_length, read_blood, read_labels, read_scan_with, read_study
-from petif_jax.kinetics.arrival import onset_of_samples
+from petif_jax.kinetics.arrival import onset_of_samples, onset_window
 from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.kinetics.records import as_lines
 from petif_jax.mcif import fit_mcif
@@ -128,7 +129,9 @@ def blood_on_frames(blood: Blood, scan: Scan, species: str) -> np.ndarray:
     area = make_interp_spline(time, values, k=1).antiderivative()
     start, end = np.clip(frames, time[0], time[-1])
     covered = np.where(end - start >= (1 - _UNCOVERED) * frames.duration, end - start, np.nan)
-    if values[0] <= 0.02 * values.max():  # the record begins before the tracer arrives
+    if np.isfinite(
+        onset_window(Frames(time, time), values)[0]
+    ):  # it begins before the tracer arrives
         covered = np.where(frames.start < time[0], frames.duration, covered)
     if np.nansum(covered) < _LEAST_COVERED * frames.duration.sum():
         raise InputError(

@@ -27,6 +27,7 @@ def _encode(curves: Curves, factor: float, config: Config, domain: Domain) -> En
 
 def _bolus_peak(curves: Curves) -> float:
     """The first region's early peak. Its highest value may be late spill-in from a hot wall."""
+    # Stored weights depend on this very rule.
     pool, start = curves.values[0], curves.frames.start
     require_activity(curves)
     return float(pool[start < start[np.argmax(pool > pool.max() / 5)] + _BOLUS_WINDOW].max())

@@ -19,6 +19,10 @@ class EpochRunner:
 
     def __init__(self, dataset: Dataset, layout: Layout, *, stream: bool | None = None) -> None:
         self.dataset, self.layout = dataset, layout
+        config, schedule = dataset.network.config, jax.jit(jax.vmap(dataset.network.model.schedule))
+        self.rates = config.learning_rate * np.asarray(
+            schedule(np.linspace(0, 1, config.epochs + 1)), np.float32
+        )
         if stream is None:
             size = 4 * len(dataset.items) * dataset.points * dataset.items[0].encoded.values[0].size
             stream = size > data_budget(layout.devices[0])

@@ -79,7 +79,7 @@ def _run_wave(
     ) as bar:
         while any(active := [not is_finished(history, config) for history in histories]):
             plans = [
-                _plan(runner.dataset, run, len(history), shapes[0], going)
+                _plan(runner, run, len(history), shapes[0], going)
                 for run, history, going in zip(runs, histories, active, strict=True)
             ]
             state, trained = runner.descend(state, *layout.stack(plans))
@@ -87,9 +87,7 @@ def _run_wave(
             for i in np.flatnonzero(active).tolist():
                 losses = trained[i] / len(runs[i].split.train), validated[i] / len(runs[i].split.validation)
                 if not np.isfinite(losses).all():
-                    raise InputError(
-                        f"{runs[i].label} diverged; check the data's units or lower learning_rate"
-                    )
+                    raise InputError(f"{runs[i].label} diverged; check the units or lower learning_rate")
                 better[i] = runs[i].keep_last or losses[1] < histories[i][:, 1].min(initial=np.inf)
                 histories[i] = np.vstack([histories[i], losses])
             if any(better):
@@ -113,15 +111,9 @@ def _begin(dataset: Dataset, run: Run) -> Progress:
 
 
 def _plan(
-    dataset: Dataset, run: Run, epoch: int, shape: tuple[int, int], active: bool
+    runner: EpochRunner, run: Run, epoch: int, shape: tuple[int, int], active: bool
 ) -> tuple[np.ndarray, np.ndarray, np.float32]:
     """An epoch's batches, the random seed of each, and its learning rate."""
-    config = dataset.network.config
-    rng = np.random.default_rng([*run.seed, epoch + 1])
-    rows = batch_table(rng.permutation(run.split.train) if active else [], shape, config.batch_size)
-    seeds = rng.integers(2**32, size=(len(rows), 2), dtype=np.uint32)
-    return (
-        rows,
-        seeds,
-        np.float32(config.learning_rate * dataset.network.model.schedule(epoch / config.epochs)),
-    )
+    rng, size = np.random.default_rng([*run.seed, epoch + 1]), runner.dataset.network.config.batch_size
+    rows = batch_table(rng.permutation(run.split.train) if active else [], shape, size)
+    return rows, rng.integers(2**32, size=(len(rows), 2), dtype=np.uint32), runner.rates[epoch]
