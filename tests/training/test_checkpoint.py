@@ -56,7 +56,7 @@ def test_statistics_are_stored_with_the_weights(ridge, tmp_path):
     assert training.restore(tmp_path).statistics["width"].tolist() == [1.5, 2.0]
 
 
-@pytest.mark.parametrize("name", ["plain", "rats [2027] 50% *"])
+@pytest.mark.parametrize("name", ["plain", "[18F]FDG 50% *"])
 def test_only_the_latest_progress_is_kept_and_read(name, tmp_path):
     def after(epochs):
         weights = {"bias": np.full(2, epochs, np.float32)}
@@ -69,6 +69,11 @@ def test_only_the_latest_progress_is_kept_and_read(name, tmp_path):
         save_progress(folder, after(epochs))
     np.testing.assert_equal(load_progress(folder, after(0)), after(10))
     assert [path.name for path in folder.iterdir() if path.is_dir()] == ["10"]
+
+
+def test_a_model_is_stored_in_a_folder_that_is_named_after_its_tracer(ridge, rats, tmp_path):
+    training.train(training.prepare(rats, ridge.config, species="rat"), tmp_path / "[18F]FDG/model")
+    np.testing.assert_equal(training.restore(tmp_path / "[18F]FDG/model").runs, ridge.runs)
 
 
 def cut_weights(folder):

@@ -129,9 +129,7 @@ def blood_on_frames(blood: Blood, scan: Scan, species: str) -> np.ndarray:
     area = make_interp_spline(time, values, k=1).antiderivative()
     start, end = np.clip(frames, time[0], time[-1])
     covered = np.where(end - start >= (1 - _UNCOVERED) * frames.duration, end - start, np.nan)
-    if np.isfinite(
-        onset_window(Frames(time, time), values)[0]
-    ):  # it begins before the tracer arrives
+    if np.isfinite(onset_window(Frames(time, time), values)[0]):  # it begins before the tracer arrives
         covered = np.where(frames.start < time[0], frames.duration, covered)
     if np.nansum(covered) < _LEAST_COVERED * frames.duration.sum():
         raise InputError(

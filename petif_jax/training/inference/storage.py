@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import jax
 import numpy as np
@@ -18,8 +19,9 @@ _DIGEST = "sha256"
 
 def write_arrays(directory: Path, arrays: Mapping[str, Values]) -> None:
     """The folder appears whole or not at all."""
-    with saving(directory, arrays) as arguments, ocp.PyTreeCheckpointer() as checkpointer:
-        checkpointer.save(directory.absolute(), args=arguments)
+    checkpointer = ocp.PyTreeCheckpointer()
+    with checkpointer, orbax_path(directory.parent) as parent, saving(directory, arrays) as arguments:
+        checkpointer.save(parent / directory.name, args=arguments)
     for marker in directory.glob("commit_success.txt"):
         marker.write_text("")  # it names the folder, and checkpoints are passed on
 
@@ -32,6 +34,18 @@ def saving(directory: Path, arrays: Mapping[str, Values]) -> Iterator[ocp.args.P
         yield ocp.args.PyTreeSave(on_host | {_DIGEST: _digest(on_host)})
     except ValueError as error:  # how TensorStore reports a full disk
         raise OSError(f"{directory}: cannot be written: {_first_line(error)}") from error
+
+
+@contextmanager
+def orbax_path(directory: Path) -> Iterator[Path]:
+    """A name for a folder to write in. Orbax takes `[18F]` in a path for a pattern, and loses the arrays."""
+    directory.mkdir(parents=True, exist_ok=True)
+    if "[" not in str(directory.absolute()):
+        yield directory.absolute()
+        return
+    with TemporaryDirectory() as temporary:
+        Path(temporary, "link").symlink_to(directory.absolute(), target_is_directory=True)
+        yield Path(temporary, "link")
 
 
 def read_arrays(directory: Path) -> dict[str, np.ndarray]:

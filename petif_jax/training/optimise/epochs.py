@@ -20,9 +20,8 @@ class EpochRunner:
     def __init__(self, dataset: Dataset, layout: Layout, *, stream: bool | None = None) -> None:
         self.dataset, self.layout = dataset, layout
         config, schedule = dataset.network.config, jax.jit(jax.vmap(dataset.network.model.schedule))
-        self.rates = config.learning_rate * np.asarray(
-            schedule(np.linspace(0, 1, config.epochs + 1)), np.float32
-        )
+        scales = np.asarray(schedule(np.linspace(0, 1, config.epochs + 1)))
+        self.rates = (config.learning_rate * scales).astype(np.float32)  # one for each epoch
         if stream is None:
             size = 4 * len(dataset.items) * dataset.points * dataset.items[0].encoded.values[0].size
             stream = size > data_budget(layout.devices[0])

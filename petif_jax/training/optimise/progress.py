@@ -1,5 +1,7 @@
 """Where a run stands, and its record on disk. A record is whole or absent, whenever the run is killed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ import orbax.checkpoint as ocp
 
 from petif_jax.training.config import Config
 from petif_jax.training.inference.migration import earlier_progress
-from petif_jax.training.inference.storage import read_arrays, saving
+from petif_jax.training.inference.storage import orbax_path, read_arrays, saving
 from petif_jax.training.model import Weights
 from petif_jax.training.optimise.gradients import State
 
@@ -47,8 +49,10 @@ def load_progress(directory: Path, fresh: Progress) -> Progress:
     return jax.tree.unflatten(jax.tree.structure(fresh), [leaves[str(index)] for index in range(len(leaves))])
 
 
-def _records(directory: Path) -> ocp.CheckpointManager:
+@contextmanager
+def _records(directory: Path) -> Iterator[ocp.CheckpointManager]:
     options = ocp.CheckpointManagerOptions(
         max_to_keep=1, cleanup_tmp_directories=True, enable_async_checkpointing=False
     )
-    return ocp.CheckpointManager(directory.absolute(), options=options)
+    with orbax_path(directory) as path, ocp.CheckpointManager(path, options=options) as records:
+        yield records
