@@ -21,13 +21,11 @@ _TRUNK_BLOOD = "blood-rich voxels"
 
 def migrate(trained: TrainedModel) -> TrainedModel:
     """Checkpoints of 0.1.0 may hold no statistics, or those of other groups of voxels."""
-    if "timing" not in trained.statistics:
-        unknown = {KI_ERRORS: np.zeros(0), "timing": np.full((1, 2), np.nan)}  # no scan lies beyond NaN
-        notes = (Learned.NO_TRAINING_STATISTICS(),)
-        return replace(trained, statistics={**unknown, **trained.statistics}, loading_notes=notes)
-    if PROFILE + _TRUNK_BLOOD in trained.statistics:
-        return replace(trained, find_tacs=_trunk_tacs)
-    return trained
+    stored = trained.statistics
+    unknown = {KI_ERRORS: np.zeros(0), "timing": np.full((1, 2), np.nan)}  # no scan lies beyond NaN
+    notes = () if "timing" in stored else (Learned.NO_TRAINING_STATISTICS(),)
+    trained = replace(trained, statistics={**unknown, **stored}, loading_notes=notes)
+    return replace(trained, find_tacs=_trunk_tacs) if PROFILE + _TRUNK_BLOOD in stored else trained
 
 
 def earlier_progress(directory: Path) -> Path | None:
