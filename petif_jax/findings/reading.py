@@ -24,6 +24,11 @@ class ScanReading(Code):
         NOTE,
         "FrameTimesStart begins before ScanStart, so it is taken to count from ScanStart.",
     )
+    FRAMES_FROM_REFERENCE_TIMES = (
+        NOTE,
+        "AcquisitionTime contradicts FrameReferenceTime and DecayFactor, which agree; they give the frames.",
+    )
+    SERIES_JOINED = NOTE, "The folder holds {count} series of one frame each; they are read as one scan."
     FRAME_WITHOUT_LENGTH = NOTE, "Frame {frames} has no length and is left out."
     CLOCK_FROM_SCAN_START = (
         NOTE,
@@ -42,6 +47,12 @@ class ScanReading(Code):
         NOTE,
         "The file puts the injection {hours:+.3g} h from the scan's start; this is ignored.",
     )
+    INJECTION_TIME_SEEN = (
+        NOTE,
+        "The file puts the injection at {stated:g} s, but activity arrives at {seen:g} s; the arrival is "
+        "used. `injection_time` overrides this.",
+    )
+    DOSE_DECAYED = NOTE, "The file's dose, {stated:g} MBq at {time:g} s, is {dose:.4g} MBq at the injection."
     SUV_FROM_WEIGHT = NOTE, "SUV rests on a weight of {weight:g} g."
     SUV_FROM_DOSE = NOTE, "SUV rests on a dose of {dose:g} MBq at {moment} and a weight of {weight:g} g."
     DECAY_NOT_STATED = NOTE, "Nothing is stated about decay; the scan is taken as decay-corrected."
@@ -75,3 +86,18 @@ class BloodReading(Code):
         "Blood is taken as timed from the sidecar's TimeZero and decay-corrected to it.",
     )
     BLOOD_LIKE_SCAN = NOTE, "Blood is taken as timed from the start of the scan and decay-corrected like it."
+    BLOOD_FROM_SCAN_START = NOTE, "Blood is taken as timed from the start of the scan."
+    BLOOD_DECAY_CORRECTED = (
+        NOTE,
+        "Blood has been decay-corrected from its times of counting, with a half-life of {minutes:.5g} min.",
+    )
+    BACKGROUND_NOT_STATED = NOTE, "The blood file gives no background, so none is taken from its counts."
+    PARENT_PLASMA_USED = (
+        NOTE,
+        "The blood file's column {name!r} is taken as plasma, corrected for metabolites.",
+    )
+
+
+class LabelReading(Code):
+    REGION_PARTLY_OUTSIDE = Level.WARNING, "{share:.0%} of the region {name!r} lies outside the scan."
+    REGIONS_OVERLAP = Level.WARNING, "The regions {names} share {count} voxel(s), which are left out."

@@ -2,7 +2,7 @@
 
 from petif_jax.io.blood.curves import read_blood
 from petif_jax.io.blood.recording import holds_blood
-from petif_jax.io.labels import label_files, read_labels
+from petif_jax.io.labels.regions import label_files, read_labels
 from petif_jax.io.output.folders import MANIFEST, check_target, file_hash, new_directory, whole_file
 from petif_jax.io.output.results import read_results
 from petif_jax.io.output.writers import (
@@ -14,8 +14,9 @@ from petif_jax.io.output.writers import (
     write_table,
 )
 from petif_jax.io.scans import read_frames, read_scan, read_scan_with
-from petif_jax.io.study import OPTIONS, StudyEntry, read_study
+from petif_jax.io.study import OPTIONS, StudyEntry, holds_study, read_study
 from petif_jax.io.text.options import (
+    parse_acquisition,
     parse_dose,
     parse_glucose,
     parse_length,
@@ -34,8 +35,10 @@ __all__ = [
     "conversion",
     "file_hash",
     "holds_blood",
+    "holds_study",
     "label_files",
     "new_directory",
+    "parse_acquisition",
     "parse_dose",
     "parse_glucose",
     "parse_length",

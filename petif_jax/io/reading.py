@@ -1,5 +1,6 @@
 """Turns whatever goes wrong in reading a file into an `InputError`."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,14 +10,20 @@ from petif_jax.errors import InputError, check_limit, naming
 from petif_jax.io.limits import MAX_ROWS, MAX_TEXT_BYTES
 
 PathLike = str | os.PathLike[str]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(path: Path) -> str:
-    """A text file's content. Bytes that are not UTF-8, as in a patient's name, become U+FFFD."""
+    """A text file's content, from UTF-8, UTF-16 or Windows-1252, with Unix line ends."""
+    from charset_normalizer import from_bytes
+
     check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError("not UTF-8 text; save a table as CSV UTF-8 or as .xlsx")
+    # The default threshold would reject a table's digits and marks as garbled, and valid UTF-8 is UTF-8.
+    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or "\0" in str(match):
+        raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save a table as CSV UTF-8 or as .xlsx")
+    text = str(match).replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise InputError("the file is empty")
     return text

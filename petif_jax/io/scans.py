@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +14,23 @@ from petif_jax.errors import InputError, check_limit, naming
 from petif_jax.findings.reading import ScanReading
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.io.formats import curve_table, kmdata, pmod
+from petif_jax.io.formats.amide import amide_table, is_amide
 from petif_jax.io.formats.dft import is_dft, read_dft
 from petif_jax.io.formats.dicom.series import is_dicom, open_dicom
 from petif_jax.io.formats.ecat import open_ecat
+from petif_jax.io.formats.long_table import is_long, parse_long_table
 from petif_jax.io.formats.micropet import open_micropet
 from petif_jax.io.formats.nifti import open_nifti
 from petif_jax.io.limits import MAX_REGIONS
 from petif_jax.io.metadata.description import describe_scan
 from petif_jax.io.metadata.header import Header, StoredCurves, StoredImage
+from petif_jax.io.metadata.injection import overall_activity, with_seen_injection
 from petif_jax.io.metadata.pet_fields import read_header
 from petif_jax.io.metadata.sidecar import find_sidecars
 from petif_jax.io.reading import PathLike, reading
+from petif_jax.io.text.decay_statements import split_decay
 from petif_jax.io.text.options import parse_acquisition
-from petif_jax.io.text.table import read_table
+from petif_jax.io.text.table import Table, read_table
 from petif_jax.io.text.time_columns import lie_in
 from petif_jax.io.units import factor_between
 from petif_jax.scan import Acquisition, Curves, Image
@@ -50,20 +55,26 @@ def read_scan(
         with reading(file):
             parts.append(_open(file, unit))
     with reading(paths[0]):
-        stored = parts[0] if len(parts) == 1 else _joined([file.name for file in paths], parts)
+        stored = parts[0] if len(parts) == 1 else _joined([file.name for file in paths], _named(paths, parts))
         count = stored.shape[3] if isinstance(stored, StoredImage) else stored.values.shape[1]
-        scan, factors = describe_scan(stored.header, count, frames=frames, given=acquisition, unit=unit)
+        describe = partial(describe_scan, count=count, frames=frames, given=acquisition, unit=unit)
+        scan, factors = describe(stored.header)  # refuses a faulty header before any voxel is read
+        values = _values(stored)
+        if acquisition.injection_time is None and scan.acquisition.injection_time is not None:
+            scan, factors = describe(
+                with_seen_injection(stored.header, scan.frames, overall_activity(values))
+            )
+        if (injection := scan.acquisition.injection_time or 0.0) >= scan.frames.end[-1]:
+            raise InputError(
+                f"the injection, at {injection:g} s, comes after the last frame; give `injection_time`"
+            )
         described = vars(replace(scan, sources=(*filter(Path.is_file, paths), *stored.header.companions)))
         if isinstance(stored, StoredCurves):
-            _check_regions(stored.regions)
-            return Curves(**described, regions=stored.regions, values=stored.values * factors)
-        if not np.isfinite(stored.affine).all() or np.linalg.matrix_rank(stored.affine[:3, :3]) < 3:
-            raise InputError("its header gives no valid voxel size")
-        data = stored.load()
+            return Curves(**described, regions=stored.regions, values=values * factors)
         if (factors != 1).any():
             with np.errstate(over="ignore", invalid="ignore"):
-                data *= factors.astype(np.float32)
-        return Image(**described, data=data, affine=stored.affine)
+                values *= factors.astype(np.float32)
+        return Image(**described, data=values, affine=stored.affine)
 
 
 def read_scan_with(path: PathLike | Sequence[PathLike], options: Mapping[str, str]) -> Curves | Image:
@@ -84,7 +95,16 @@ def read_frames(text: str) -> Frames:
 
 
 def names_a_file(frames: str) -> bool:
-    return bool(re.search(r"\.[A-Za-z]{3,}$", frames))
+    return bool(re.search(r"\.([A-Za-z]{3,}|gz)$", frames))
+
+
+def _values(stored: StoredCurves | StoredImage) -> np.ndarray:
+    if isinstance(stored, StoredCurves):
+        _check_regions(stored.regions)
+        return stored.values
+    if not np.isfinite(stored.affine).all() or np.linalg.matrix_rank(stored.affine[:3, :3]) < 3:
+        raise InputError("its header gives no valid voxel size")
+    return stored.load()
 
 
 def _files(path: PathLike | Sequence[PathLike]) -> list[Path]:
@@ -100,6 +120,7 @@ def _files(path: PathLike | Sequence[PathLike]) -> list[Path]:
 
 def _open(path: Path, unit: str | None) -> StoredCurves | StoredImage:
     name = path.name.lower()
+    _refuse_interfile(path)
     if name.endswith((".nii", ".nii.gz")):
         return open_nifti(path, read_header(find_sidecars(path)))
     if name.endswith((".img", ".hdr")):
@@ -112,28 +133,64 @@ def _open(path: Path, unit: str | None) -> StoredCurves | StoredImage:
         return open_dicom(path)
     if head.startswith(b"MATRIX7") or name.endswith((".v", ".v.gz")):
         return open_ecat(path)
+    if is_dft(path):
+        return read_dft(path)
     if kmdata.is_kmdata(path):
-        parts = [curve_table.parse_curve_table(t, default_unit=unit) for t in kmdata.tissue_tables(path)]
+        parts = [_curves(table, Header(), unit) for table in kmdata.tissue_tables(path)]
         return _joined([f"section {number}" for number in range(1, len(parts) + 1)], parts)
-    return read_dft(path) if is_dft(path) else _open_table(path, unit)
-
-
-def _open_table(path: Path, unit: str | None) -> StoredCurves:
-    table = read_table(path, curve_table.is_header, curve_table.HEADER)
-    if pmod.is_voistat(table.columns):
-        return pmod.parse_voistat(table)
-    described = read_header(find_sidecars(path))
-    stored = curve_table.parse_curve_table(table, default_unit=unit or described.unit)
-    own = stored.header
-    header = _with_times(described, own)
-    return stored._replace(
-        header=replace(header, unit=own.unit or header.unit, notes=header.notes + own.notes)
+    table = (
+        amide_table(path) if is_amide(head) else read_table(path, curve_table.is_header, curve_table.HEADER)
     )
+    return _curves(table, read_header(find_sidecars(path)), unit)
+
+
+def _refuse_interfile(path: Path) -> None:
+    suffixes = (".hv", ".h33", ".hdr")
+    headers = path.glob("[!.]*.h*") if path.is_dir() else [path, *map(path.with_suffix, suffixes)]
+    for header in filter(Path.is_file, headers):
+        with header.open("rb") as file:
+            is_interfile = file.read(40).lstrip(b"! \r\n").upper().startswith(b"INTERFILE")
+        if is_interfile and (header == path or path.is_dir() or path.suffix in (".v", ".i33", ".img")):
+            raise InputError(
+                f"Interfile is not read; convert it with (X)MedCon, as in "
+                f"'medcon -f {header.name} -c nifti', and give `frames` and `units`"
+            )
+
+
+def _curves(table: Table, sidecar: Header, unit: str | None) -> StoredCurves:
+    """A table of any layout, with what its sidecar adds."""
+    table, decay = split_decay(table)
+    if pmod.is_voistat(table.columns):
+        stored = pmod.parse_voistat(table)
+    else:
+        parse = parse_long_table if is_long(table) else curve_table.parse_curve_table
+        stored = parse(table, default_unit=unit or sidecar.unit)
+    own = stored.header
+    header = _with_times(sidecar, own).with_decay(decay)
+    acquisition = replace(header.acquisition, weight=header.acquisition.weight or own.acquisition.weight)
+    header = replace(header, unit=own.unit or header.unit, acquisition=acquisition)
+    return stored._replace(header=replace(header, notes=header.notes + own.notes))
+
+
+def _named(paths: list[Path], parts: list[StoredCurves | StoredImage]) -> list[StoredCurves | StoredImage]:
+    """Old PMOD calls the one region of every file `1`, so such regions take their files' names."""
+    counts = Counter(part.regions for part in parts if isinstance(part, StoredCurves))
+    unnamed = {
+        regions for regions, n in counts.items() if n > 1 and len(regions) == 1 and regions[0].isdigit()
+    }
+    return [
+        part._replace(regions=(path.stem,))
+        if isinstance(part, StoredCurves) and part.regions in unnamed
+        else part
+        for path, part in zip(paths, parts, strict=True)
+    ]
 
 
 def _with_times(sidecar: Header, table: Header) -> Header:
     """The table's frames, else the sidecar's. A table's single times must lie in the sidecar's frames."""
-    own = replace(sidecar, start=table.start, end=table.end, mid_times=table.mid_times)
+    own = replace(
+        sidecar, start=table.start, end=table.end, mid_times=table.mid_times, may_be_edges=table.may_be_edges
+    )
     times = table.frame_centres
     if times is None:
         return sidecar
@@ -157,8 +214,12 @@ def _joined(names: list[str], parts: Sequence[StoredCurves | StoredImage]) -> St
         times = [(getattr(header, key), getattr(first.header, key)) for key in ("start", "end", "mid_times")]
         if own.shape[1] != first.values.shape[1] or not all(np.array_equal(*pair) for pair in times):
             raise InputError(f"{name} has other frames, so it is not part of the same scan")
+        if header.decay_conflict != first.header.decay_conflict:
+            raise InputError(f"{name}: {header.decay_conflict or first.header.decay_conflict}")
         if header.acquisition != first.header.acquisition:
-            raise InputError(f"{name} describes another animal or tracer, so it is not part of the same scan")
+            raise InputError(
+                f"{name} states another animal, tracer or decay correction, so it is another scan"
+            )
         values.append(own * factor_between(header.unit or "", first.header.unit or ""))
     regions = tuple(region for part in curves for region in part.regions)
     header = replace(

@@ -12,6 +12,7 @@ from petif_jax.errors import InputError
 from petif_jax.io.formats.bids import bids_table
 from petif_jax.io.reading import PathLike, reading
 from petif_jax.io.scans import names_a_file
+from petif_jax.io.text.decay_statements import stated_decay
 from petif_jax.io.text.numerals import is_missing, is_number
 from petif_jax.io.text.table import Column, Table, read_table
 from petif_jax.io.units import plain
@@ -38,8 +39,16 @@ _ROLES = {name.replace("_", ""): name for name in (*_REQUIRED, *OPTIONS)}
 # Other names and the units that show them to be the option: a dose in mg/kg is a drug's.
 _SYNONYMS = {
     "weight": ("(body|animal|subject|mouse|rat)(weight|mass)|bw", "k?g|grams?"),
-    "dose": ("(injected|inj|tracer|fdg)(dose|activity|radioactivity)", "[kmg]?bq|[mun]ci"),
+    "dose": ("(injected|inj|tracer|fdg)(dose|activity|radioactivity)", "([kmg]?bq|[mun]ci)(/kg)?"),
     "glucose": ("(blood|plasma|serum)glucose|glc", "mm|mmol/l|mg/dl|g/l"),
+}
+_DECAY_CORRECTED = "(is|image|scan|pet)?decay(corr(ected|ection)?)?(applied)?"
+# Titles that may mean an option. Those of files are taken for it if their cells name files.
+_LOOKALIKES = {
+    "samples": "(late|blood|venous|arterial|manual)*samples?(file|path)?",
+    "blood": "(aif|(arterial|whole)?blood(curve)?|inputfunction)(file|path)?",
+    "labels": "(labels?|labelmap|masks?|segmentation|[rv]ois?)(file|path)?",
+    "injection_time": "(inj(ection)?|scan|start)(delay|offset)|inj(ection)?(start|at)|injtime|delay",
 }
 _SUFFIX = r"k?g|grams?|[kmg]?bq|[mu\u00b5n]ci|s|[mc]m|mmol[/_ ]?l|mg[/_ ]?dl|g/l"
 _STUDY_FILES = ("kinetics.tsv", "report.html", "provenance.json")  # they lie beside the scans' folders
@@ -65,6 +74,15 @@ def read_study(path: PathLike) -> list[StudyEntry]:
         return _entries(read_table(path, _is_header, "the columns scan, subject and path"), path.parent)
 
 
+def holds_study(path: Path) -> bool:
+    """Whether a file is a study's table, and not a scan or blood."""
+    try:
+        with reading(path):
+            return bool(read_table(path, _is_header, ""))
+    except InputError:
+        return False
+
+
 def _is_header(columns: Sequence[Column]) -> bool:
     return {column.key for column in columns} >= set(_REQUIRED)
 
@@ -72,7 +90,11 @@ def _is_header(columns: Sequence[Column]) -> bool:
 def _entries(table: Table, folder: Path) -> list[StudyEntry]:
     taken = {_as_option(column, synonyms=()).key for column in table.columns}
     columns = [_as_option(column, synonyms=_SYNONYMS.keys() - taken) for column in table.columns]
+    columns = [_recognised(column, table.texts(index), taken) for index, column in enumerate(columns)]
     titles = _group_titles(columns)
+    decay = stated_decay(table.remarks)
+    if decay.doubt:
+        raise InputError(f"{decay.doubt}; use a column decay_corrected, with yes or no")
     for key in _ROLES:
         replace(table, columns=columns).find(key)  # refuses a column that stands twice
     entries = []
@@ -86,6 +108,8 @@ def _entries(table: Table, folder: Path) -> list[StudyEntry]:
                 known[role] = _option(role, cell, column.unit, folder)
             elif title:
                 groups[title] = cell or "n/a"
+        if decay.corrected is not None:
+            known.setdefault("decay_corrected", str(decay.corrected).lower())
         known["path"] = known["path"] or f"(no path in line {line})"  # only this scan fails
         if empty := [name for name in _REQUIRED if not known[name]]:
             raise InputError(f"line {line} has no {empty[0]}")
@@ -117,6 +141,24 @@ def _as_option(column: Column, *, synonyms: Collection[str]) -> Column:
                     "The column %r is only copied; with a unit it would give the %s.", column.name, role
                 )
     return named if _ROLES.get(named.key) in _QUANTITIES else column
+
+
+def _recognised(column: Column, cells: list[str], taken: Collection[str]) -> Column:
+    """A column about decay is obeyed or refused, and one that looks like an option is no silent group."""
+    if re.fullmatch(_DECAY_CORRECTED, column.key):
+        return Column("decay_corrected", None)
+    if "decay" in column.key:
+        raise InputError(
+            f"it is not clear what the column {column.name!r} says about decay; name it decay_corrected, "
+            "with yes or no for each scan, or remove it"
+        )
+    filled = [cell for cell in cells if not is_missing(cell)]
+    for role, pattern in _LOOKALIKES.items():
+        if column.key not in _ROLES and filled and re.fullmatch(pattern, column.key):
+            if role in _FILES and role not in taken and all(map(names_a_file, filled)):
+                return Column(role, None)
+            _LOG.warning("The column %r is only copied; name it %s if it is that option.", column.name, role)
+    return column
 
 
 def _group_titles(columns: Sequence[Column]) -> list[str]:

@@ -47,7 +47,7 @@ def test_blood_is_put_in_the_scans_unit_and_seconds(save, header, time, scale):
     ("header", "time", "cause"),
     [
         ("time,whole_blood [SUV]", TIMES, "give `dose` and `weight`"),
-        ("time,whole_blood [cpm]", TIMES, "unknown unit"),
+        ("time,whole_blood [mV]", TIMES, "unknown unit"),
         ("time,whole_blood", TIMES, "has no unit"),
         ("time,whole_blood [kBq/mL]", TIMES / 60, "if they are minutes"),
         ("time [min],whole_blood [kBq/mL]", TIMES, "check their unit"),
@@ -157,7 +157,7 @@ def test_a_plasma_fraction_turns_whole_blood_into_plasma(save):
     [
         ("plasma [SUV]", "", "'plasma' is blank."),
         ("parent_fraction", "n/a", "'parent_fraction' is blank."),
-        ("serum [SUV]", "2", "'serum' is not used."),
+        ("urine [SUV]", "2", "'urine' is not used."),
     ],
 )
 def test_a_column_of_blood_that_does_not_count_is_named(save, title, cell, note):
@@ -189,3 +189,31 @@ def test_whole_blood_and_plasma_at_different_times(save):
     assert_allclose([read.whole_blood, read.plasma], np.outer([1, 1.2], 10 * np.exp(-read.time / 200)))
     with pytest.raises(InputError, match="too far apart"):
         read_blood(save("b.csv", header + "\n30,100,\n300,,20\n600,10,\n"))
+
+
+@pytest.mark.parametrize("title", ["parent_plasma", "Plasma parent", "parent", "metabolite-corrected plasma"])
+def test_parent_plasma_is_the_plasma_and_takes_no_second_correction(save, title):
+    text = f"time,whole_blood [SUV],plasma [SUV],{title} [SUV],parent_fraction\n10,1,1.2,0.6,0.5\n"
+    blood = read_blood(save("b.csv", text))
+    assert (blood.whole_blood, blood.plasma) == (1, 0.6)
+
+
+def test_a_parent_fraction_may_be_in_percent(save):
+    assert read_blood(save("b.csv", "time,plasma [SUV],Parent (%)\n10,2,25\n")).plasma == 0.5
+
+
+@pytest.mark.parametrize(
+    "title", ["AIF [SUV]", "free plasma [SUV]", "decay corrected [SUV]", "metabolites [%]"]
+)
+def test_no_column_is_passed_over_for_whole_blood(save, title):
+    with pytest.raises(InputError, match="cannot tell what the column"):
+        read_blood(save("b.csv", f"time,whole_blood [SUV],{title}\n10,1,2\n"))
+
+
+def test_blood_is_moved_from_the_time_that_it_states_to_the_scans(save):
+    scan = replace(SCAN, acquisition=Acquisition(injection_time=-6586.2))
+    path = save("b.csv", "Decay-corrected to the time of injection\ntime [min],blood [kBq/mL]\n40,8\n")
+    assert_allclose(read_blood(path, scan).whole_blood, 4)
+    save("b.json", {"DecayCorrected": False})
+    with pytest.raises(InputError, match="contradict"):
+        read_blood(path, scan)

@@ -5,6 +5,8 @@ from scipy.integrate import quad
 
 from petif_jax import io
 from petif_jax.errors import InputError
+from petif_jax.findings import has
+from petif_jax.findings.reading import ScanReading
 from petif_jax.io import read_scan, read_scan_with
 from petif_jax.io.metadata.tracers import half_life_of, tracer_name
 
@@ -54,8 +56,14 @@ def test_suv_takes_the_dose_to_the_time_that_activity_is_corrected_to(save_nifti
     dosed = {"InjectedRadioactivity": 10_000, "InjectedRadioactivityUnits": "kBq", "BodyWeight": 0.025}
     assert read_scan(save_nifti(**dosed)).to_suv == pytest.approx(25 / 1e7)
     earlier = dosed | {"InjectionStart": -F18, "ImageDecayCorrected": True}
-    assert read_scan(save_nifti(**earlier, ImageDecayCorrectionTime=0)).to_suv == pytest.approx(50 / 1e7)
-    assert read_scan(save_nifti(**earlier, DecayCorrection="ADMIN")).to_suv == pytest.approx(25 / 1e7)
+    # PET-BIDS gives the dose at TimeZero, and dcm2niix at the injection.
+    for software, at_injection in ((None, 20), ("dcm2niix", 10)):
+        fields = earlier | {"ConversionSoftware": software}
+        scan = read_scan(save_nifti(**fields, ImageDecayCorrectionTime=0))
+        assert (scan.acquisition.dose, scan.to_suv) == pytest.approx((at_injection, 50e-6 / at_injection))
+        assert read_scan(save_nifti(**fields, DecayCorrection="ADMIN")).to_suv == pytest.approx(
+            25e-6 / at_injection
+        )
     overruled = read_scan_with(save_nifti(**dosed), {"weight": "0.05kg"})
     assert overruled.to_suv == pytest.approx(50 / 1e7)
     assert any("replaces the file's 25" in note for note in overruled.notes)
@@ -148,3 +156,52 @@ def test_a_glucose_in_mg_per_dl_with_no_unit_is_refused_by_the_settings():
 
     with pytest.raises(InputError, match="mg/dL"):
         Settings(species="mouse", glucose=io.parse_glucose("135"))
+
+
+@pytest.mark.parametrize(
+    "text", ["FDG 10MBq", "18F-FDG-0.3 mCi", "FDG in saline, lot 12", "FDG-PET", "iv_[18F]FDG"]
+)
+def test_fdg_is_known_among_other_words(text):
+    assert tracer_name(text) == "FDG"
+
+
+@pytest.mark.parametrize(
+    "text", ["Me-4-FDG", "6-FDG", "FDGal 10 MBq", "FDG + FLT", "FDG-labelled leukocytes", "not FDG"]
+)
+def test_a_name_that_holds_fdg_may_be_another_tracer(text):
+    assert tracer_name(text) == text
+
+
+def test_a_dose_by_weight(save_nifti):
+    path = save_nifti(InjectedRadioactivity=400, InjectedRadioactivityUnits="MBq/kg")
+    assert read_scan(path).acquisition.dose is None
+    assert read_scan_with(path, {"weight": "25"}).acquisition.dose == pytest.approx(10)
+    assert read_scan_with(path, {"weight": "0.3kg", "dose": "1 mCi/kg"}).acquisition.dose == pytest.approx(
+        11.1
+    )
+    with pytest.raises(InputError, match="`weight`"):
+        read_scan_with(path, {"dose": "400MBq/kg"})
+
+
+@pytest.mark.parametrize(("stated", "dose"), [("10:03:28", 9.25), ("09:50:06", 9.25 * 0.5 ** (600 / F18))])
+def test_an_arrival_that_can_be_seen_overrides_the_header(save_micropet, voxels, stated, dose):
+    voxels[..., 0] = 0
+    path = save_micropet(((0, 5), (5, 5), (10, 600)), injection_time=f"Wed Jun 03 {stated} 2020")
+    scan = read_scan(path)
+    assert has(scan.notes, ScanReading.INJECTION_TIME_SEEN)
+    assert scan.acquisition.injection_time == pytest.approx(6, abs=1)
+    assert scan.to_suv == pytest.approx(25e-6 / dose * 0.5 ** (6 / F18), rel=1e-3)
+    assert read_scan_with(path, {"injection_time": "208"}).acquisition.injection_time == 208
+
+
+def test_what_is_left_of_an_earlier_dose_is_no_arrival(save):
+    save("c.json", {"InjectionStart": 200})
+    path = save("c.csv", "start,end,LV [SUV]\n0,100,2\n100,200,2\n200,300,9\n300,400,5\n")
+    assert read_scan(path).acquisition.injection_time == 200
+
+
+def test_a_sidecar_may_speak_of_decay_in_other_fields(save_nifti):
+    for fields in ({"DecayCorrected": False}, {"DecayCorrection": "no"}):
+        assert read_scan(save_nifti(**fields)).acquisition.decay_corrected is False
+    with pytest.raises(InputError, match="disagree"):
+        read_scan(save_nifti(ImageDecayCorrected=True, DecayCorrection="NONE"))

@@ -360,3 +360,74 @@ def test_a_folder_of_several_series(save_dicom):
     save_dicom("dicom/other")
     with pytest.raises(InputError, match="holds 2 PET series"):
         read_scan(folder)
+
+
+@pytest.mark.parametrize("units", ["CM2ML", "PROPCPS"])
+def test_units_override_the_rescale_type(save_dicom, units):
+    assert read_scan(save_dicom(Units=units, RescaleType="SUV")).unit == "unknown"
+
+
+def test_a_wrong_acquisition_time_yields_to_reference_times_and_decay_factors(save_dicom):
+    def series(factors):
+        folder = an_hour(save_dicom, factors)
+        for path in folder.iterdir():
+            dataset = pydicom.dcmread(path)
+            dataset.AcquisitionTime = ("100000", "102000", "110000")[
+                HOUR_CLOCK.index(dataset.AcquisitionTime)
+            ]
+            dataset.save_as(path)
+        return folder
+
+    assert_allclose(read_scan(series(1 / mean_decay(*HOUR))).frames, HOUR)
+    by_clock = HOUR + np.array([0, 600, 1800])
+    assert_allclose(read_scan(series(1 / mean_decay(*by_clock))).frames, by_clock)
+    with pytest.raises(InputError, match="different frames; give `frames`"):
+        read_scan(series((1, 1, 1)))
+
+
+@pytest.mark.parametrize(
+    ("stamp", "half_life", "injection"),
+    [("20200603215900+0000", F18, -30), ("20200603235900", F18, -30), ("20200601235900", 282_280, -172_830)],
+)
+def test_a_dicom_time_has_a_date_and_an_offset(save_dicom, stamp, half_life, injection):
+    drug = item(RadiopharmaceuticalStartDateTime=stamp, RadionuclideHalfLife=half_life)
+    folder = save_dicom(TimezoneOffsetFromUTC="+0200", RadiopharmaceuticalInformationSequence=drug)
+    assert read_scan(folder).acquisition.injection_time == injection
+
+
+def test_enhanced_pet_with_one_start_is_timed_by_its_reference_times_unless_gated(save_enhanced):
+    path = save_enhanced(rescale, mapping(1))
+    dataset, middles = pydicom.dcmread(path), {10: "03235935", 20: "03235950", 60: "04000032"}
+    for groups in dataset.PerFrameFunctionalGroupsSequence:
+        (content,) = groups.FrameContentSequence
+        content.FrameAcquisitionDateTime = "20200603235930"
+        content.FrameReferenceDateTime = "202006" + middles[content.FrameAcquisitionDuration / 1000]
+    dataset.save_as(path)
+    assert_array_equal(read_scan(path).frames, FRAMES)
+    dataset.ImageType = ["ORIGINAL", "PRIMARY", "GATED", "NONE"]
+    dataset.save_as(path)
+    with pytest.raises(InputError, match="gated"):
+        read_scan(path, frames=parse_frames("3x10"))
+
+
+@pytest.mark.parametrize("own_time", [False, True])
+def test_a_series_for_each_frame_is_one_scan(save_dicom, voxels, own_time):
+    def tags(frame, _):
+        time = HOUR_CLOCK[frame * own_time]
+        return {"SeriesInstanceUID": f"1.2.{frame}", "NumberOfTimeSlices": 1, "SeriesTime": time}
+
+    folder = edit(save_dicom(clock=HOUR_CLOCK), tags)
+    assert_allclose(read_scan(folder).data, voxels * 2 ** (own_time * HOUR[0] / F18), rtol=3e-4)
+    with pytest.raises(InputError, match="holds 3 PET series"):
+        read_scan(edit(folder, lambda frame, _: {"PatientID": f"mouse{frame}"}))
+
+
+@pytest.mark.parametrize("implicit", [False, True])
+def test_files_with_no_preamble(save_dicom, voxels, implicit):
+    folder = save_dicom()
+    for path in list(folder.iterdir()):
+        bare = pydicom.Dataset(dict(pydicom.dcmread(path).items()))
+        bare.save_as(path.with_suffix(""), implicit_vr=implicit, little_endian=True)
+        path.unlink()
+    for path in (folder, folder / "05"):
+        assert_allclose(read_scan(path).data, voxels, atol=0.02)

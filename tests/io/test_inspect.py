@@ -47,3 +47,13 @@ def test_inspecting_a_table_imports_no_heavy_library(save):
     command = [sys.executable, "-c", script, "inspect", save("c.csv", TABLE)]
     loaded = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
     assert not {"jax", "pandas", "scipy", "nibabel", "openpyxl", "pydicom", "matplotlib"} & set(loaded)
+
+
+def test_a_study_and_a_counters_sheet(save, capsys):
+    assert (
+        main(["inspect", str(save("s.csv", "scan,subject,path,weight [kg],diet\na,r1,a.csv,0.3,fat\n"))]) == 0
+    )
+    assert "options: weight=0.3 kg; groups: diet=fat" in capsys.readouterr().out
+    sheet = save("b.csv", "time [s],blood [kBq/mL],counted_at [s]\n600,10,1221.8\n")
+    assert main(["inspect", str(sheet), "--tracer=[11C]acetate", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["values"] == [[pytest.approx(20)]]

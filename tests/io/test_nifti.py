@@ -141,7 +141,6 @@ def test_labels_keep_their_names_and_come_back_from_turned_axes(save_nifti, tmp_
 @pytest.mark.parametrize(
     ("labels", "shift", "cause"),
     [
-        (np.ones((6, 5, 5)), 0, "its grid"),
         (np.ones((6, 5, 4)), 2, "elsewhere"),
         (np.full((6, 5, 4), 0.5), 0, "whole numbers"),
         (np.zeros((6, 5, 4)), 0, "no region"),

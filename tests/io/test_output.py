@@ -166,4 +166,4 @@ def test_the_time_of_decay_correction_reads_back(save_nifti, tmp_path):
     fields = {"InjectionStart": -600, "ImageDecayCorrected": True, "ImageDecayCorrectionTime": -600}
     write_image(tmp_path / "again.nii", read_scan(save_nifti(**dosed, **fields)))
     again = read_scan(tmp_path / "again.nii")
-    assert (again.decay_reference, again.to_suv) == (-600, pytest.approx(25 / 10e6))
+    assert (again.decay_reference, again.to_suv) == (-600, pytest.approx(25 / 10e6 / 2 ** (600 / 6586.2)))

@@ -131,3 +131,19 @@ def test_micropet_decay_factors_show_the_time_it_is_corrected_to(save_micropet):
     assert at_injection.to_suv == pytest.approx(25 / 9.25e6)
     assert at_start.to_suv == pytest.approx(25 / 9.25e6 * 2 ** (600 / 6586.2))
     assert "not corrected for attenuation" in at_start.notes[0]
+
+
+@pytest.mark.parametrize(("key", "cause"), [("gate", "gated"), ("bed", "bed positions")])
+def test_gates_and_bed_positions_are_not_time_frames(save_micropet, key, cause):
+    path = save_micropet()
+    header = path.with_name("u.img.hdr")
+    header.write_text(header.read_text().replace("\nframe 1\n", f"\nframe 1\n{key} 1\n"))
+    with pytest.raises(InputError, match=cause):
+        read_scan(path, frames=parse_frames("3x10"))
+
+
+def test_interfile_is_named_with_its_converter(save):
+    header = save("scan/a.h33", "!INTERFILE :=\n!name of data file := a.i33\n")
+    for path in (header, save("scan/a.i33", bytes(64)), header.parent):
+        with pytest.raises(InputError, match=r"Interfile is not read.*medcon -f a\.h33"):
+            read_scan(path)

@@ -113,3 +113,23 @@ def test_a_bids_table_is_read_whole_or_refused(save, tmp_path):
         save("participants.tsv", "participant_id\tage\n" + rows)
         with pytest.raises(InputError, match=r"participants\.tsv: "):
             read_study(tmp_path)
+
+
+def test_what_a_study_says_about_decay_is_obeyed_or_refused(save):
+    for text in (
+        "scan,subject,path,Decay correction\na,a,a.csv,off\n",
+        "Not decay corrected\nscan,subject,path\na,a,a.csv\n",
+    ):
+        save("a.csv", "start,end,LV [SUV]\n0,30,1\n")
+        (entry,) = read_study(save("study.csv", text))
+        assert read_scan_with(entry.path, entry.options).acquisition.decay_corrected is False
+    with pytest.raises(InputError, match="'blood decay' says about decay"):
+        read_study(save("study.csv", "scan,subject,path,blood decay\na,a,a.csv,no\n"))
+
+
+def test_a_column_that_looks_like_an_option_is_no_silent_group(save, tmp_path, caplog):
+    titles = "scan,subject,path,late sample,injection delay,calibration,suv_window\n"
+    (entry,) = read_study(save("study.csv", titles + "a,a,a.csv,s.csv,30,lab,40-60min\n"))
+    files = {"samples": str(tmp_path / "s.csv"), "calibration": str(tmp_path / "lab")}
+    assert entry.options == files | {"suv_window": "40-60min"}
+    assert "'injection delay' is only copied; name it injection_time" in caplog.text

@@ -2,38 +2,45 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from petif_jax.errors import InputError
 from petif_jax.findings.reading import BloodReading
 from petif_jax.frames import Frames
+from petif_jax.io.blood.recording import Recording
 from petif_jax.io.metadata.decay import decay_between
+from petif_jax.io.metadata.injection import LONGEST_DELAY, overall_activity
 from petif_jax.io.metadata.pet_fields import header_from, scan_start
-from petif_jax.io.metadata.sidecar import read_fields
+from petif_jax.io.metadata.sidecar import Fields, read_fields
 from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.units import PER_DOSE, UNKNOWN_UNIT, conversion, suv_factor
 from petif_jax.kinetics.arrival import onset_window
 from petif_jax.scan import Blood, Curves, Image, Scan
-from petif_jax.tracer import F18_HALF_LIFE
-
-LONGEST_DELAY = 60.0  # seconds between heart and sampling site, catheter included
 
 
-def aligned(blood: Blood, scan: Scan, *, is_bids: bool, has_time_unit: bool) -> Blood:
-    factor, shift, notes = _unit_factor(blood.unit, scan), 0.0, list(blood.notes)
+def half_life_in(scan: Scan) -> float | None:
+    return header_from(_sidecar(scan)).half_life or half_life_of(scan.tracer.name)
+
+
+def aligned(blood: Blood, scan: Scan, recording: Recording) -> Blood:
+    factor, notes = _unit_factor(blood.unit, scan), list(blood.notes)
     if blood.unit != scan.unit:
         notes.append(BloodReading.BLOOD_UNIT_CONVERTED(unit=blood.unit, target=scan.unit))
-    if is_bids:  # its clock and its decay correction both start at the scan's TimeZero
-        fields = read_fields(tuple(path for path in scan.sources if path.suffix == ".json"))
-        header, shift = header_from(fields), scan_start(fields)
-        if blood.unit not in PER_DOSE:
-            half_life = header.half_life or half_life_of(scan.acquisition.tracer) or F18_HALF_LIFE
-            injection = scan.acquisition.injection_time or 0.0
-            reference = injection if scan.unit in PER_DOSE else scan.decay_reference
-            factor /= float(decay_between(-shift, reference, half_life))
+    shift = scan_start(_sidecar(scan)) if recording.is_bids else 0.0  # PET-BIDS counts from TimeZero
+    if (recording.is_bids or recording.corrected_to) and blood.unit not in PER_DOSE:
+        injection = scan.acquisition.injection_time or 0.0
+        own = injection if recording.corrected_to == "injection" else -shift
+        wanted = injection if scan.unit in PER_DOSE else scan.decay_reference
+        if own != wanted:
+            if (half_life := half_life_in(scan)) is None:
+                raise InputError(
+                    "is decay-corrected to another time than the scan; name the isotope in `tracer`"
+                )
+            factor /= float(decay_between(own, wanted, half_life))
+    if recording.is_bids:
         notes.append(BloodReading.BLOOD_FROM_TIME_ZERO())
     else:
-        notes.append(BloodReading.BLOOD_LIKE_SCAN())
+        notes.append(
+            BloodReading.BLOOD_FROM_SCAN_START() if recording.corrected_to else BloodReading.BLOOD_LIKE_SCAN()
+        )
     blood = replace(
         blood,
         start=blood.start - shift,
@@ -43,9 +50,13 @@ def aligned(blood: Blood, scan: Scan, *, is_bids: bool, has_time_unit: bool) -> 
         plasma=None if blood.plasma is None else blood.plasma * factor,
         notes=tuple(notes),
     )
-    _check_span(blood, scan, has_time_unit)
+    _check_span(blood, scan, recording.has_time_unit)
     _check_arrival(blood, scan)
     return blood
+
+
+def _sidecar(scan: Scan) -> Fields:
+    return read_fields(tuple(path for path in scan.sources if path.suffix == ".json"))
 
 
 def _unit_factor(unit: str, scan: Scan) -> float:
@@ -78,7 +89,9 @@ def _check_span(blood: Blood, scan: Scan, has_time_unit: bool) -> None:
 
 def _check_arrival(blood: Blood, scan: Scan) -> None:
     """The tracer reaches blood and tissue at about the same time, if both are on one clock."""
-    curve, activity = blood.values, overall_activity(scan)
+    if not isinstance(scan, Curves | Image):
+        return
+    curve, activity = blood.values, overall_activity(scan.data if isinstance(scan, Image) else scan.values)
     if curve.size < 5 or min(curve.max(), activity.max()) <= 0:
         return
     blood_after, blood_by = onset_window(Frames(blood.start, blood.end), curve)
@@ -88,10 +101,3 @@ def _check_arrival(blood: Blood, scan: Scan) -> None:
             f"the tracer arrives at about {blood_by:.0f} s in this blood and {scan_by:.0f} s in the scan; "
             "the blood is on another clock, so count its times from the start of the scan"
         )
-
-
-def overall_activity(scan: Scan) -> np.ndarray:
-    """A curve that rises when the tracer first reaches anything in the scan."""
-    if isinstance(scan, Image):
-        return np.nan_to_num(scan.data[::3, ::3, ::3], posinf=0, neginf=0).sum(axis=(0, 1, 2), dtype=float)
-    return scan.values.max(axis=0) if isinstance(scan, Curves) else np.zeros(1)

@@ -1,5 +1,6 @@
 """Whole blood and plasma from what was recorded of them."""
 
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -7,34 +8,38 @@ import numpy as np
 
 from petif_jax.errors import InputError
 from petif_jax.findings.reading import BloodReading
-from petif_jax.io.blood.alignment import aligned
+from petif_jax.io.blood.alignment import aligned, half_life_in
 from petif_jax.io.blood.recording import Recording, read_recording
+from petif_jax.io.metadata.tracers import half_life_of, tracer_name
 from petif_jax.io.reading import PathLike, reading
 from petif_jax.io.units import factor_between
-from petif_jax.scan import Blood, Scan
+from petif_jax.scan import Acquisition, Blood, Scan
+from petif_jax.tracer import FDG
 
 # Background, as a share of the peak. A late sample may be truly low; one before the peak is a blank or steep.
 _BACKGROUND_BEFORE, _BACKGROUND_AFTER = 0.1, 0.001
 _GREATEST_STEP = 2.0  # between two samples that a third is interpolated from
 
 
-def read_blood(path: PathLike, scan: Scan | None = None) -> Blood:
+def read_blood(path: PathLike, scan: Scan | None = None, *, acquisition: Acquisition | None = None) -> Blood:
     """Blood in the scan's unit and on its clock; with no scan, as the file has it.
 
-    For a scan, a PET-BIDS autosampler recording is continued by the manual one beside it.
+    For a scan, a PET-BIDS autosampler recording is continued by the manual one beside it. With no scan,
+    `acquisition` may give the tracer and the injection time that a counter's sheet needs.
     """
     path = Path(path)
+    known = scan.acquisition if scan else acquisition or Acquisition()
+    half_life = half_life_in(scan) if scan else half_life_of(tracer_name(known.tracer or "") or FDG.name)
+    read = partial(read_recording, half_life=half_life, injection=known.injection_time or 0.0)
     with reading(path):
-        recording = read_recording(path)
+        recording = read(path)
         if scan is None:
             return _blood(recording)
         manual = path.with_name(path.name.replace("_recording-autosampler_", "_recording-manual_"))
         if manual != path and manual.is_file():
             with reading(manual):
-                recording = _continued(recording, read_recording(manual))
-        return aligned(
-            _blood(recording), scan, is_bids=recording.is_bids, has_time_unit=recording.has_time_unit
-        )
+                recording = _continued(recording, read(manual))
+        return aligned(_blood(recording), scan, recording)
 
 
 def _continued(dense: Recording, manual: Recording) -> Recording:

@@ -18,6 +18,7 @@ from petif_jax.io.text.time_columns import (
     is_time,
     may_be_region,
     read_times,
+    says_middle,
     shared_unit,
     time_columns,
 )
@@ -97,13 +98,17 @@ def _is_spare_time(table: Table, index: int, times: Times | None) -> bool:
     )
 
 
-def _stored(
-    table: Table,
-    times: Times | None,
-    factors: dict[int, float],
-    header: Header,
-) -> StoredCurves:
+def timed(header: Header, table: Table, times: Times | None) -> Header:
+    """`header` with the frames' edges, or with their mid-frame times where the table has only one time."""
     start, end = times or (None, None)
-    header = replace(header, mid_times=start) if end is None else replace(header, start=start, end=end)
+    if start is None or end is not None:
+        return replace(header, start=start, end=end)
+    title = table.columns[time_columns(table)["middle"]]
+    return replace(header, mid_times=start, may_be_edges=not says_middle(title))
+
+
+def _stored(table: Table, times: Times | None, factors: dict[int, float], header: Header) -> StoredCurves:
     values = np.array([table.numbers(index) * factor for index, factor in factors.items()])
-    return StoredCurves(header, tuple(table.columns[index].name for index in factors), values)
+    return StoredCurves(
+        timed(header, table, times), tuple(table.columns[index].name for index in factors), values
+    )

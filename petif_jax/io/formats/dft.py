@@ -12,12 +12,11 @@ from petif_jax.io.limits import MAX_REGIONS
 from petif_jax.io.metadata.header import Header, StoredCurves
 from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.reading import read_lines
+from petif_jax.io.text.decay_statements import stated_decay
 from petif_jax.io.text.numerals import is_missing
 from petif_jax.io.text.table import Column, Row, Table
 from petif_jax.io.units import seconds_in
 from petif_jax.scan import Acquisition
-
-_CORRECTED = {"yes": True, "corrected": True, "no": False, "not corrected": False}
 
 
 def is_dft(path: Path) -> bool:
@@ -27,6 +26,7 @@ def is_dft(path: Path) -> bool:
 
 def read_dft(path: Path) -> StoredCurves:
     table, header = dft_table(path)
+    header = header.with_decay(stated_decay(table.remarks))
     first = 2 if table.columns[0].name == "start" else 1
     edges = [table.numbers(index) * seconds_in(table.columns[0].unit) for index in range(first)]
     mid_times = np.mean(edges, axis=0)
@@ -69,7 +69,10 @@ def dft_table(path: Path) -> tuple[Table, Header]:
     if len(kept) == len(times) or len(set(regions)) < len(regions):
         raise InputError("its regions need distinct names")
     rows = [Row(line, [cells[index] for index in kept]) for line, cells in rows]
-    return Table([columns[index] for index in kept], rows), replace(_remarks(text), unit=unit)
+    remarks = tuple(line for line in text if line.lstrip().startswith("#"))
+    return Table([columns[index] for index in kept], rows, remarks=remarks), replace(
+        _remarks(text), unit=unit
+    )
 
 
 def _remarks(lines: list[str]) -> Header:
@@ -78,7 +81,6 @@ def _remarks(lines: list[str]) -> Header:
     return Header(
         acquisition=Acquisition(
             tracer=remarks.get("radiopharmaceutical"),
-            decay_corrected=_CORRECTED.get(remarks.get("decay_correction", "").casefold().rstrip(".")),
         ),
         half_life=half_life_of(remarks.get("isotope")),
     )

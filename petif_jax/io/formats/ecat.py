@@ -22,6 +22,7 @@ _BLOCK = 512  # bytes; blocks are numbered from 1
 _DATA_TYPES = {1: "u1", 2: "<i2", 3: "<i4", 5: ">f4", 6: ">i2", 7: ">i4"}  # nibabel reads 6 as unsigned
 _IMAGE_FILE_TYPES = (2, 6, 7, 9, 10)
 _ATTENUATION_CORRECTED, _DECAY_CORRECTED = 2 | 4, 512  # bits of the subheader's processing code
+_GATE_AND_BED = 0x3F00F000  # bits of a matrix's number
 # Label 1 is ECAT counts a second, which the calibration factor turns into Bq/mL. These need no factor.
 _CALIBRATED_LABELS = {2: "Bq/mL", 4: "uCi/mL"}
 
@@ -74,13 +75,16 @@ def _record(file: BinaryIO, block: int, layout: np.dtype) -> dict[str, Any]:
 
 def _matrix_blocks(file: BinaryIO) -> list[int]:
     """Each frame's first block, from the linked directory. A loop in it would hang nibabel's reader."""
-    blocks, seen, directory = [], set(), 2
+    blocks: dict[int, int] = {}
+    seen, directory = set(), 2
     while directory >= 2 and directory not in seen:
         seen.add(directory)
         file.seek((directory - 1) * _BLOCK)
         (_, directory, _, used), *entries = np.frombuffer(file.read(_BLOCK), ">i4").reshape(32, 4).tolist()
-        blocks += [first for number, first, _, status in entries[:used] if number > 0 and status in (1, 2)]
+        blocks |= {first: n for n, first, _, status in entries[:used] if n > 0 and status in (1, 2)}
         check_limit(max(len(blocks), len(seen)), MAX_FRAMES, "frames or more")
+    if len({number & _GATE_AND_BED for number in blocks.values()}) > 1:
+        raise InputError("holds gates or bed positions, and not only time frames")
     return sorted(blocks)
 
 

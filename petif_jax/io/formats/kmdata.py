@@ -15,7 +15,6 @@ from petif_jax.io.units import is_activity
 
 _ACTIVITY = r"wholeblood|plasma\d*"  # PMOD's keywords
 _FRACTION = r"(plasma|parent)fraction\d*"
-_SKIPPED = Column("", None)  # a column with no name is no region
 
 
 def is_kmdata(path: Path) -> bool:
@@ -26,7 +25,7 @@ def tissue_tables(path: Path) -> list[Table]:
     tables = []
     for table in _sections(path):
         blood = _blood_columns(table)
-        rest = replace(table, columns=[_SKIPPED if i in blood else c for i, c in enumerate(table.columns)])
+        rest = table.without(*blood)
         if not blood or region_columns(rest)[0]:
             tables.append(rest)
     if not tables:
@@ -59,14 +58,19 @@ def blood_table(path: Path) -> Table:
         Row(lines[time], [*(f"{edge:.16e}" for edge in time), *(own.get(i, "") for i in range(len(columns)))])
         for time, own in sorted(cells.items())
     ]
-    return Table([Column("start", "s"), Column("end", "s"), *columns], rows)
+    return Table([Column("start", "s"), Column("end", "s"), *columns], rows, remarks=table.remarks)
 
 
 def _sections(path: Path) -> list[Table]:
     lines = read_lines(path)
     tags = [index for index, line in enumerate(lines) if line.startswith("#")]
+    remarks = tuple(lines[tag] for tag in tags)
     return [
-        parse_table(lines[tag + 1 : end], tag + 2, has_time, f"times under line {tag + 1}")
+        replace(
+            parse_table(lines[tag + 1 : end], tag + 2, has_time, f"times under line {tag + 1}"),
+            remarks=remarks,
+            is_pmod=True,
+        )
         for tag, end in pairwise([*tags, len(lines)])
         if lines[tag][1:].strip().upper() == "DATA"
     ]

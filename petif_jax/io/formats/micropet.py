@@ -24,6 +24,7 @@ _DATA_TYPES = {1: "u1", 2: "<i2", 3: "<i4", 4: "<f4", 5: ">f4", 6: ">i2", 7: ">i
 _ACTIVITY_UNITS = {1: "nCi/mL", 2: "Bq/mL"}
 _MEGABECQUERELS = {1: 37.0, 2: 1.0}
 _GRAMS = {1: 1.0, 2: 28.3495, 3: 1000.0, 4: 453.592}
+_GATED = 4
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
@@ -45,6 +46,11 @@ def open_micropet(path: Path) -> StoredImage:
     check_shape([*grid, count])
     if len(blocks) != count:
         raise InputError(f"its header announces {count} frames and describes {len(blocks)}; is it truncated?")
+
+    if _number(main, "acquisition_mode", 0) == _GATED or len({b.get("gate", "0") for b in blocks}) > 1:
+        raise InputError("a gated image, and not a dynamic one; reconstruct it in time frames")
+    if len({block.get("bed", "0") for block in blocks}) > 1:
+        raise InputError("its frames are bed positions, and not times; reconstruct it in time frames")
 
     frame_bytes = math.prod(grid) * dtype.itemsize
     offsets = _offsets(blocks, frame_bytes)
@@ -128,7 +134,7 @@ def _acquisition(main: _Block) -> tuple[Acquisition, tuple[str, ...]]:
         return max(_number(main, key, 0), 0) * units.get(int(_number(main, f"{key}_units", 0)), 0) or None
 
     injected, started = _moment(main.get("injection_time", "")), _moment(main.get("scan_time", ""))
-    injection, notes = injection_by_clock(injected, started)
+    injection, notes = injection_by_clock(injected, started, half_life=half_life_of(main.get("isotope")))
     if not _number(main, "attenuation_applied", 1):
         notes += (ScanReading.NO_ATTENUATION_CORRECTION(),)
     corrected = _number(main, "decay_correction_applied", -1)

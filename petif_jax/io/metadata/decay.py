@@ -44,8 +44,9 @@ def corrected_to(header: Header, half_life: float | None) -> np.ndarray:
         usable = factors.size == start.size and np.isfinite(factors).all() and (factors > 0).all()
         if usable and np.ptp(factors) > 0 and (end > start).all():
             implied = start + mean_activity_delay(end - start, half_life) - half_life * np.log2(factors)
-            if np.ptp(implied) <= _AGREEMENT < abs(np.median(implied) - stated[0]):
-                return np.round([np.median(implied)])
-            if np.ptp(implied) > _AGREEMENT and (np.abs(implied - start) <= 1 + 0.03 * (end - start)).all():
+            if np.ptp(implied) <= _AGREEMENT:
+                is_stated = abs(np.median(implied) - stated[0]) <= _AGREEMENT
+                return stated[:1] if is_stated else np.round([np.median(implied)])
+            if (np.abs(implied - start) <= 1 + 0.03 * (end - start)).all():
                 return start
     return stated if np.ptp(stated) > 1 else stated[:1]

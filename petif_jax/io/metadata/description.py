@@ -25,12 +25,9 @@ def describe_scan(
     half_life = _half_life(header, given)
     acquisition, acquisition_notes = _acquisition(header, given, half_life)
     injection = acquisition.injection_time or 0.0
-    if injection >= frames.end[-1]:
-        raise InputError(
-            f"the injection, at {injection:g} s, comes after the last frame; give `injection_time`"
-        )
     references = _references(header, count, given, half_life)
-    if unit in PER_DOSE:  # each frame was divided by the dose as it was at its own reference
+    # A frame in SUV or %ID/g was divided by the dose as it was at that frame's own reference.
+    if unit in PER_DOSE or header.corrected_to_injection:
         references = np.array([injection])
     to_suv, suv_notes = _suv(unit, acquisition, float(references[0]), half_life)
     factors, decay_notes = _decay_factors(frames, acquisition, references, half_life)
@@ -105,7 +102,7 @@ def _frames(header: Header, count: int, given: Frames | None) -> tuple[Frames, l
         code = ScanReading.FRAMES_REPLACED if shift > 1 else ScanReading.FRAMES_GIVEN
         return checked_frames(*given), [code(shift=shift)]
     if header.mid_times is not None:
-        frames, note = frames_from_mid_times(header.mid_times)
+        frames, note = frames_from_mid_times(header.mid_times, may_be_edges=header.may_be_edges)
         return frames, [note]
     if header.start is None or header.end is None:
         raise InputError(
@@ -161,6 +158,14 @@ def _acquisition(
         if acquisition.tracer or not isotope:
             raise InputError(f"states a half-life of {half_life:g} s, which is not FDG's; give `tracer`")
         acquisition = replace(acquisition, tracer=f"an unnamed {isotope} tracer")
+    if acquisition.dose is None and header.dose_per_kilogram and acquisition.weight:
+        acquisition = replace(acquisition, dose=header.dose_per_kilogram * acquisition.weight / 1000)
+    dose, time, injection = acquisition.dose, header.dose_time, acquisition.injection_time
+    if dose and not given.dose and half_life and time is not None and injection not in (None, time):
+        injected = float(f"{dose / decay_between(time, injection or 0.0, half_life):.12g}")
+        acquisition = replace(acquisition, dose=injected)
+        if not np.isclose(injected, dose, rtol=0.01):
+            notes.append(ScanReading.DOSE_DECAYED(stated=dose, time=time, dose=injected))
     if acquisition.tracer is None:
         notes.append(ScanReading.TRACER_NOT_STATED())
     if acquisition.decay_corrected is None:

@@ -7,7 +7,7 @@ from petif_jax.findings.reading import ScanReading
 from petif_jax.frames import MAX_FRAMES, Frames, checked_frames
 
 
-def frames_from_mid_times(mid_times: np.ndarray) -> tuple[Frames, str]:
+def frames_from_mid_times(mid_times: np.ndarray, *, may_be_edges: bool = False) -> tuple[Frames, str]:
     """Frames centred on `mid_times`, and a sentence on how their lengths were found."""
     check_limit(mid_times.size, MAX_FRAMES, "frames")
     if mid_times.size < 2:
@@ -27,10 +27,26 @@ def frames_from_mid_times(mid_times: np.ndarray) -> tuple[Frames, str]:
     turns = steps[:-1] * steps[1:] < 0  # a gap makes the lengths zigzag from there on
     if lengths.min() > 0 and not (turns & np.append(turns[1:], True)).any():
         note = ScanReading.FRAMES_BACK_TO_BACK()
+    elif may_be_edges and not _spaced_like_mid_times(np.diff(mid_times)):
+        raise InputError(
+            "its one column of times could hold each frame's middle, end or start; name it mid_time or "
+            "frame_end, give frame_start with frame_end, or give `frames`"
+        )
     else:
         lengths, note = _steady_lengths(mid_times), ScanReading.FRAMES_ESTIMATED()
     edges = np.round([mid_times - lengths / 2, mid_times + lengths / 2], 6) + 0.0
     return checked_frames(*edges), note
+
+
+def _spaced_like_mid_times(spacing: np.ndarray) -> bool:
+    """Where frames grow from a to b seconds, mid-frame times step by a, (a + b) / 2, b, and edges by a, b."""
+    if spacing.size < 4:
+        return False
+    earlier, before, between, after = np.lib.stride_tricks.sliding_window_view(spacing, 4).T
+    follows_run = np.isclose(earlier, before, rtol=0.25)
+    halfway = (after > 1.8 * before) & (np.abs(between - (before + after) / 2) < 0.1 * (after - before))
+    at_once = (between > np.where(follows_run, 1.8, 2.1) * before) & np.isclose(between, after, rtol=0.1)
+    return bool((follows_run & halfway).any() and not at_once.any())
 
 
 def _steady_lengths(mid_times: np.ndarray) -> np.ndarray:

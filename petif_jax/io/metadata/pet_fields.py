@@ -8,11 +8,12 @@ import numpy as np
 from petif_jax.errors import naming
 from petif_jax.findings.reading import ScanReading
 from petif_jax.io.metadata.clocks import injection_by_clock
+from petif_jax.io.metadata.decay import decay_between
 from petif_jax.io.metadata.header import Header, dose_from_becquerels
 from petif_jax.io.metadata.sidecar import Fields, read_fields
 from petif_jax.io.metadata.tracers import half_life_of
 from petif_jax.io.text.numerals import parse_number
-from petif_jax.io.text.options import parse_dose, parse_switch, parse_weight
+from petif_jax.io.text.options import parse_dose, parse_switch, parse_weight, per_kilogram
 from petif_jax.io.units import UNKNOWN_UNIT
 from petif_jax.scan import SIMULATED, Acquisition, Scan
 from petif_jax.tracer import FDG
@@ -63,9 +64,15 @@ def header_from(fields: Fields, sidecars: tuple[Path, ...] = ()) -> Header:
         notes += clock_notes
     if injection is None and fields.get("DecayCorrection") == "ADMIN":  # dcm2niix states it only this way
         injection = _number(fields, "ImageDecayCorrectionTime")
-    corrected, reference, factors = _decay(fields, injection)
+    corrected, conflict = _is_corrected(fields)
+    reference, factors = _decay_reference(fields, injection) if corrected else (0.0, None)
     isotope, half_life = str(fields.get("TracerRadionuclide", "")), _number(fields, "RadionuclideHalfLife")
     tracer = fields.get("TracerName", fields.get("Radiopharmaceutical"))
+    dose, dose_per_kilogram = _dose(fields)
+    # PET-BIDS gives the dose at TimeZero; dcm2niix copies DICOM's, which is at the injection.
+    is_at_time_zero = {"InjectedRadioactivity", "InjectionStart"} <= set(fields) and (
+        fields.get("ConversionSoftware") != "dcm2niix"
+    )
     return Header(
         start=start,
         end=end,
@@ -75,12 +82,15 @@ def header_from(fields: Fields, sidecars: tuple[Path, ...] = ()) -> Header:
             tracer=None if tracer is None else str(tracer),
             injection_time=None if injection is None else injection - origin,
             decay_corrected=corrected,
-            dose=_dose(fields),
+            dose=dose,
             weight=_weight(fields),
         ),
+        dose_time=-origin if is_at_time_zero else None,
+        dose_per_kilogram=dose_per_kilogram,
         half_life=half_life_of(isotope) or (half_life if half_life and half_life > 0 else None),
         decay_reference=reference - origin,
         decay_factors=factors,
+        decay_conflict=conflict,
         notes=(*notes, *_cautions(fields)),
         companions=sidecars,
     )
@@ -88,13 +98,16 @@ def header_from(fields: Fields, sidecars: tuple[Path, ...] = ()) -> Header:
 
 def fields_of(scan: Scan) -> Fields:
     """The sidecar that gives `scan` back."""
-    acquisition = scan.acquisition
+    acquisition, half_life = scan.acquisition, half_life_of(scan.tracer.name)
+    dose, injection = acquisition.dose, acquisition.injection_time
+    if dose and injection and half_life:
+        dose *= float(decay_between(0, injection, half_life))  # as it was at TimeZero
     fields = {
         "Manufacturer": _SIMULATOR if SIMULATED in scan.notes else None,
         "Units": "g/mL" if scan.unit == "SUV" else scan.unit,
         "TracerName": acquisition.tracer,
         "TracerRadionuclide": "F18" if acquisition.tracer == FDG.name else None,
-        "InjectedRadioactivity": acquisition.dose,
+        "InjectedRadioactivity": dose,
         "InjectedRadioactivityUnits": acquisition.dose and "MBq",
         "BodyWeight": acquisition.weight and acquisition.weight / 1000,
         "BodyWeightUnits": acquisition.weight and "kg",
@@ -137,34 +150,45 @@ def _cautions(fields: Fields) -> list[str]:
     return notes
 
 
-def _decay(fields: Fields, injection: float | None) -> tuple[bool | None, float, np.ndarray | None]:
-    """Whether the image is decay-corrected, to what time on the sidecar's clock, and by what factors."""
+def _is_corrected(fields: Fields) -> tuple[bool | None, str]:
+    """Whether the image is decay-corrected, or else how the fields disagree."""
+    answers = {}
+    for key in ("ImageDecayCorrected", "DecayCorrected", "DecayCorrection"):
+        if key in fields:
+            with naming(key):
+                answers[key] = str(fields[key]).upper() in ("START", "ADMIN") or parse_switch(
+                    str(fields[key])
+                )
+    if len(set(answers.values())) > 1:
+        return None, f"its sidecar's {' and '.join(answers)} disagree"
+    return next(iter(answers.values()), None), ""
+
+
+def _decay_reference(fields: Fields, injection: float | None) -> tuple[float, np.ndarray | None]:
+    """The time on the sidecar's clock that a corrected image is corrected to, and by what factors."""
     dicom = str(fields.get("DecayCorrection", "")).upper()
-    corrected = {"START": True, "ADMIN": True, "NONE": False}.get(dicom)
-    if "ImageDecayCorrected" in fields:
-        with naming("ImageDecayCorrected"):
-            corrected = parse_switch(str(fields["ImageDecayCorrected"]))
-    if not corrected:
-        return corrected, 0.0, None
     if dicom == "ADMIN":
-        return True, injection or 0.0, None
+        return injection or 0.0, None
     reference = _number(fields, "ImageDecayCorrectionTime")
     if reference is not None and dicom != "START":
-        return True, reference, None
+        return reference, None
     if reference is None:
         reference = scan_start(fields) if dicom == "START" else 0.0
     # Converters fill in the time for START without looking at the factors.
     key = "DecayCorrectionFactor" if "DecayCorrectionFactor" in fields else "DecayFactor"
-    return True, reference, _numbers(fields, key)
+    return reference, _numbers(fields, key)
 
 
-def _dose(fields: Fields) -> float | None:
+def _dose(fields: Fields) -> tuple[float | None, float | None]:
+    """In MBq, or else in MBq/kg."""
     dose = _number(fields, "InjectedRadioactivity")
     # The second spelling is that of the specification's own example.
     unit = fields.get("InjectedRadioactivityUnits", fields.get("InjectedRadioActivityUnits"))
-    if dose and unit:
-        return dose_from_becquerels(1e6 * parse_dose(f"{dose} {unit}"))
-    return dose_from_becquerels(_number(fields, "RadionuclideTotalDose"))
+    if not dose or not unit:
+        return dose_from_becquerels(_number(fields, "RadionuclideTotalDose")), None
+    if by_weight := per_kilogram(f"{dose} {unit}"):
+        return None, parse_dose(by_weight)
+    return dose_from_becquerels(1e6 * parse_dose(f"{dose} {unit}")), None
 
 
 def _weight(fields: Fields) -> float | None:

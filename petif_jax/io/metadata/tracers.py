@@ -29,14 +29,22 @@ _ELEMENTS = {
 _FDG = re.compile(
     r"(f|fluorine)*(fdg|(deoxyf?)?fl(u|uo|uoro|ouro)?(de[s]?oxy)?d?glucose)(f|fluorine|injection)*"
 )
+# What people type beside a tracer's name, and what makes a name with FDG in it another tracer.
+_DETAILS = re.compile(r"[\d.,]*\s*([kmg]?bq|[mnu\u00b5]ci)\b|\b(pet|bolus|i\.?[vp])\b", re.IGNORECASE)
+_NOT_FDG = re.compile(
+    r"\+|\b(no[nt]?|me|methyl|label+ed|analog\w*|phosphate|cells|[rw]bcs?|\w+cytes)\b|\b[346]-?FDG",
+    re.IGNORECASE,
+)
 _FLUORINATED = {"fdg", "fdopa", "flt", "fet", "fmiso", "naf", "ftha", "fallypride"}
 _SAYS_NOTHING = {"", "na", "none", "unknown", "other", "f", "fluorine"}
 
 
 def tracer_name(text: str) -> str | None:
     """`FDG` for every spelling of it, `None` for text that names no tracer, and other names as they are."""
-    spellings = [_letters(part) for part in re.split(r"--|\((?=\D)", text.replace("(18", "18"))]
-    if any(_FDG.fullmatch(letters) for letters in spellings):
+    bare = _DETAILS.sub(" ", text.replace("(18", "18"))
+    parts = [*re.split(r"--|\((?=\D)", bare), *re.split(r"[\s,;:_/()]+", bare)]
+    is_other = _NOT_FDG.search(bare) or any(_letters(part) in _FLUORINATED - {"fdg"} for part in parts)
+    if not is_other and any(_FDG.fullmatch(_letters(part)) for part in parts):
         return "FDG"
     return None if _letters(text) in _SAYS_NOTHING else " ".join(text.split())
 

@@ -10,6 +10,8 @@ from petif_jax.io.units import BECQUERELS, SECONDS, plain
 from petif_jax.scan import Acquisition
 
 _GLUCOSE_MOLAR_MASS = 180.156  # g/mol
+_YES = ("true", "yes", "y", "1", "on", "applied", "corrected")
+_NO = ("false", "no", "n", "0", "off", "none", "uncorrected", "not corrected")
 
 
 def parse_seconds(text: str) -> float:
@@ -40,9 +42,15 @@ def parse_glucose(text: str) -> float:
 
 def parse_switch(text: str) -> bool:
     word = text.strip().casefold()
-    if word not in ("true", "yes", "y", "1", "false", "no", "n", "0"):
+    if word not in (*_YES, *_NO):
         raise InputError(f"{text!r} is neither true nor false")
-    return word in ("true", "yes", "y", "1")
+    return word in _YES
+
+
+def per_kilogram(dose: str) -> str | None:
+    """`400 MBq` for `400 MBq/kg`, and `None` for a dose that is not by weight."""
+    found = re.fullmatch(r"(.*)/\s*kg\s*", dose, re.IGNORECASE)
+    return found[1] if found else None
 
 
 def parse_acquisition(options: Mapping[str, str]) -> Acquisition:
@@ -54,11 +62,16 @@ def parse_acquisition(options: Mapping[str, str]) -> Acquisition:
         "dose": parse_dose,
         "weight": parse_weight,
     }
+    by_weight = per_kilogram(options.get("dose", ""))
+    if by_weight and "weight" not in options:
+        raise InputError("the dose is given per kg, so give `weight` too")
     values = {}
     for name, parse in parsers.items():
         if name in options:
             with naming(name):
-                values[name] = parse(options[name])
+                values[name] = parse(by_weight if name == "dose" and by_weight else options[name])
+    if by_weight:
+        values["dose"] *= values["weight"] / 1000
     return Acquisition(**values)
 
 

@@ -5,7 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -45,6 +45,8 @@ class Table:
     columns: list[Column]
     rows: list[Row]  # each has one cell a column
     semicolons: bool = False
+    remarks: tuple[str, ...] = ()  # the lines above the header, and the remarks below it
+    is_pmod: bool = False
 
     def find(self, pattern: str) -> int | None:
         """The index of the one column whose key matches, if there is one."""
@@ -53,6 +55,27 @@ class Table:
             first, second = (self.columns[index].name for index in found[:2])
             raise InputError(f"the columns {first!r} and {second!r} mean the same; keep one")
         return found[0] if found else None
+
+    def first_of(self, *patterns: str) -> int | None:
+        """`find` for the first of `patterns` that some column matches."""
+        return next((index for pattern in patterns if (index := self.find(pattern)) is not None), None)
+
+    def with_column(self, index: int, column: Column) -> "Table":
+        return replace(self, columns=[*self.columns[:index], column, *self.columns[index + 1 :]])
+
+    def with_numbers(self, index: int, column: Column, values: np.ndarray) -> "Table":
+        # With no decimal mark, so that what the other cells' marks mean stays as it was.
+        cells = [f"{value * 1e12:.0f}e-12" if np.isfinite(value) else "" for value in values]
+        rows = [
+            Row(line, [*own[:index], cell, *own[index + 1 :]])
+            for (line, own), cell in zip(self.rows, cells, strict=True)
+        ]
+        return replace(self.with_column(index, column), rows=rows)
+
+    def without(self, *indices: int) -> "Table":
+        """A column with no name is passed over by every reader, and the others keep their places."""
+        columns = [Column("", None) if i in indices else column for i, column in enumerate(self.columns)]
+        return replace(self, columns=columns)
 
     def texts(self, index: int) -> list[str]:
         return [row.cells[index] for row in self.rows]
@@ -83,7 +106,7 @@ def read_table(path: Path, is_header: IsHeader, expected: str) -> Table:
     with path.open("rb") as file:
         is_workbook = file.read(4) == b"PK\x03\x04"
     table = _from_workbook(path, is_header) if is_workbook else _from_text(read_lines(path), is_header)
-    return _checked(table, expected)
+    return replace(_checked(table, expected), is_pmod=path.suffix.lower() in (".crv", ".tac", ".bld"))
 
 
 def parse_table(lines: list[str], first: int, is_header: IsHeader, expected: str) -> Table:
@@ -110,7 +133,12 @@ def _from_text(lines: list[str], is_header: IsHeader, first: int = 1) -> Table |
         if headers:
             *_, delimiter, header = max(headers)
             rows = _split(lines[header.line - first :], delimiter, first=header.line, strict=True)
-            return _under(header, rows, semicolons=delimiter == ";")
+            titles = [
+                _row(0, line.replace('"', "").split(delimiter)) for line in lines[: header.line - first]
+            ]
+            if delimiter == " ":
+                titles = [_row(0, [line]) for line in lines[: header.line - first]]
+            return _under(header, [*titles, *rows], semicolons=delimiter == ";")
     return None
 
 
@@ -166,7 +194,7 @@ def _from_workbook(path: Path, is_header: IsHeader) -> Table | None:
                     check_limit(number, MAX_ROWS, "rows")
                     rows.append(_row(number, values))
             if header := _find_header(iter(rows), is_header):
-                tables[sheet.title] = _under(header, iter(rows))
+                tables[sheet.title] = _under(header, rows)
     if len(tables) > 1:
         raise InputError(f"the sheets {', '.join(map(repr, tables))} each hold a table; keep one in a file")
     return next(iter(tables.values()), None)
@@ -196,10 +224,12 @@ def _has_words(row: Row) -> bool:
     return any(cell[:1].isalpha() for cell in row.cells)
 
 
-def _under(header: Row, rows: Iterator[Row], *, semicolons: bool = False) -> Table:
+def _under(header: Row, rows: list[Row], *, semicolons: bool = False) -> Table:
     check_limit(_filled(header), _MAX_COLUMNS, "columns or more")
     columns = _columns(header.cells)
     body = _without_remarks([row for row in rows if row.line > header.line and any(row.cells)], header)
+    kept = {header.line, *(row.line for row in body)}
+    remarks = ["; ".join(filter(None, row.cells)) for row in rows if row.line not in kept and any(row.cells)]
     if body and _holds_units(body[0]):
         units = [cell.strip("[]()- ") for cell in body.pop(0).cells] + [""] * len(columns)
         columns = [
@@ -212,7 +242,7 @@ def _under(header: Row, rows: Iterator[Row], *, semicolons: bool = False) -> Tab
                 f"line {line} has more cells than the header; is a comma both mark and delimiter?"
             )
     padded = [Row(line, (cells + [""] * width)[:width]) for line, cells in body]
-    return Table(columns[:width], padded, semicolons)
+    return Table(columns[:width], padded, semicolons, tuple(remarks))
 
 
 def _without_remarks(rows: list[Row], header: Row) -> list[Row]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,8 +15,9 @@ _KEYS = {
     "start": f"(frame|time|frametimes?|t)?(start|begin)(time)?{_UNIT}",
     "end": f"(frame|time|frametimes?|t)?(end|stop)(time)?{_UNIT}",
     "duration": f"(frame)?(duration|length|dur){_UNIT}",
-    "middle": f"(t|(sample|sampling|frame)?time|(frame|time|t)?mid(dle|point|frame)?(time)?){_UNIT}",
+    "middle": f"(t|(sample|sampling|frame)?time|(frame|time|t)?mid(dle|point|pt|frame)?(time)?){_UNIT}",
 }
+_LONGEST_LEAD = 60.0  # seconds; a first frame that waits for the injection
 Times = tuple[np.ndarray, np.ndarray | None]  # starts and ends, or single times and `None`
 
 
@@ -46,40 +46,60 @@ def stated_unit(column: Column) -> str | None:
 
 
 def shared_unit(table: Table) -> str | None:
-    """The unit of activity that PMOD writes on the `end` column, for all the curves."""
-    end = time_columns(table).get("end")
-    unit = None if end is None else table.columns[end].unit
+    """The unit of activity that PMOD writes once, on its second column, for all the curves."""
+    index = time_columns(table).get("end", 1 if table.is_pmod else None)
+    unit = None if index is None else table.columns[index].unit
     return unit if is_activity(unit or "") else None
 
 
 def time_columns(table: Table) -> dict[str, int]:
-    """The columns that give the times: `start` with `end` or `duration`, or `middle`, or none."""
-    start, end, duration = (_find(table, role) for role in ("start", "end", "duration"))
-    if start is not None and end is not None:
-        return {"start": start, "end": end}
-    if start is not None and duration is not None:
-        return {"start": start, "duration": duration}
+    """The columns that give the times: two of `start`, `end`, `duration` and `middle`, or one, or none."""
+    found = {
+        role: index for role in ("start", "end", "duration") if (index := _find(table, role)) is not None
+    }
+    if len(found) > 1:
+        return dict(list(found.items())[:2])
     middle = _find(table, "middle")
     if middle is None:
-        return {}
-    if end is not None or duration is not None:
+        return found if "end" in found else {}
+    if found.keys() <= {"start"}:
+        return {"middle": middle}
+    if not says_middle(table.columns[middle]):
         raise InputError(
-            f"{table.columns[middle].name!r} could be each frame's start or middle; name it frame_start"
+            f"{table.columns[middle].name!r} could be each frame's start or middle; "
+            "name it frame_start or mid_time, whichever it is"
         )
-    return {"middle": middle}
+    return {"middle": middle} | found
+
+
+def says_middle(column: Column) -> bool:
+    return "mid" in column.key
 
 
 def read_times(table: Table) -> Times | None:
     """Each row's start and end in seconds; or its one time and `None`; or `None` if it has no times."""
     found = time_columns(table)
     units = [stated_unit(table.columns[index]) for index in found.values()]
-    times = [
-        table.numbers(index) * seconds_in(unit or other)
-        for index, unit, other in zip(found.values(), units, reversed(units), strict=True)
-    ]
-    if "start" not in found:
-        return (times[0], None) if times else None
-    return times[0], times[1] if "end" in found else times[0] + times[1]
+    times = {
+        role: table.numbers(index) * seconds_in(unit or other)
+        for (role, index), unit, other in zip(found.items(), units, reversed(units), strict=True)
+    }
+    match times:
+        case {"start": start, "end": end}:
+            return start, end
+        case {"start": start, "duration": duration}:
+            return start, start + duration
+        case {"end": end, "duration": duration}:
+            return end - duration, end
+        case {"middle": middle, "duration": duration}:
+            return middle - duration / 2, middle + duration / 2
+        case {"middle": middle, "end": end}:
+            return 2 * middle - end, end
+        case {"middle": middle}:
+            return middle, None
+        case {"end": end} if end.size > 1 and end[0] <= max(_LONGEST_LEAD, end[1] - end[0]):
+            return np.append(0, end[:-1]), end  # a later first end may belong to a scan that began late
+    return None
 
 
 def lie_in(times: np.ndarray, start: np.ndarray, end: np.ndarray) -> bool:
@@ -92,6 +112,6 @@ def _holds_activity(column: Column) -> bool:
 
 
 def _find(table: Table, role: str) -> int | None:
-    columns = [Column("", None) if _holds_activity(column) else column for column in table.columns]
-    index = replace(table, columns=columns).find(_KEYS[role])
+    curves = [index for index, column in enumerate(table.columns) if _holds_activity(column)]
+    index = table.without(*curves).find(_KEYS[role])
     return table.find(_KEYS[role]) if index is None and role == "end" else index

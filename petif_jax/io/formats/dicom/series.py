@@ -1,5 +1,6 @@
 """DICOM series: classic PET with a file a slice, enhanced PET, and dynamic NM as medcon writes it."""
 
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from petif_jax.errors import InputError, check_limit, naming
+from petif_jax.findings.reading import ScanReading
 from petif_jax.io.formats.dicom.header import header_of
 from petif_jax.io.formats.dicom.tags import Plane, first_item, planes_of
 from petif_jax.io.limits import MAX_SLICES, check_shape
@@ -19,14 +21,18 @@ from petif_jax.io.metadata.clocks import DAY
 from petif_jax.io.metadata.header import StoredImage
 from petif_jax.io.reading import damaged_as
 
+_SAME_SCAN = ("StudyInstanceUID", "PatientID", "PatientName", "DecayCorrection", "CorrectedImage")
+_SAME_INJECTION = ("RadiopharmaceuticalStartTime", "RadiopharmaceuticalStartDateTime")
+
 
 def is_dicom(head: bytes) -> bool:
-    return head[128:132] == b"DICM"
+    """By its preamble, or else by its first tag, which is one of the lowest in group 2 or 8."""
+    return head[128:132] == b"DICM" or bool(re.match(rb"[\x02\x08]\x00[\x00-\x18]\x00", head))
 
 
 def open_dicom(path: Path) -> StoredImage:
     """The one PET series in a folder, or the series of one file. Instance numbers play no part."""
-    dataset, planes = _series(path)
+    dataset, planes, count = _series(path)
     with _parsing():
         stack, affine = _stacked(_past_midnight(planes))
         shape = (*planes[0].shape, len(stack), len(stack[0]))
@@ -36,8 +42,10 @@ def open_dicom(path: Path) -> StoredImage:
             raise InputError(
                 f"the series announces {announced} slices and has {len(planes)}; some are missing"
             )
-        syntax = _syntax(dataset)
+        _check_syntax(dataset)
         header = header_of(dataset, stack)
+    if count > 1:
+        header = replace(header, notes=(*header.notes, ScanReading.SERIES_JOINED(count=count)))
     places: dict[Path, dict[int, tuple[Plane, int, int]]] = defaultdict(dict)
     for z, column in enumerate(stack):
         for frame, plane in enumerate(column):
@@ -47,7 +55,7 @@ def open_dicom(path: Path) -> StoredImage:
         data = np.empty(shape, np.float32, order="F")
         for file, own in places.items():
             with naming(file.name), _parsing():
-                for number, pixels in zip(range(len(own)), _pixels(file, syntax), strict=True):
+                for number, pixels in zip(range(len(own)), _pixels(file, dataset), strict=True):
                     plane, z, frame = own[number]
                     data[:, :, z, frame] = pixels.T * plane.slope + plane.intercept
         return data
@@ -62,8 +70,7 @@ def _parsing() -> Iterator[None]:
         yield
 
 
-def _syntax(dataset: Any) -> Any:
-    """The series' transfer syntax, if pydicom can decode it."""
+def _check_syntax(dataset: Any) -> None:
     from pydicom.pixels import get_decoder
 
     syntax = dataset.file_meta.TransferSyntaxUID
@@ -72,19 +79,30 @@ def _syntax(dataset: Any) -> Any:
             f"its images are compressed ({syntax.name.partition(',')[0]}); "
             "export them uncompressed, or convert them with dcm2niix"
         )
-    return syntax
 
 
-def _pixels(file: Path, syntax: Any) -> Iterator[np.ndarray]:
-    import pydicom
+def _read(file: Path, *, stop_before_pixels: bool) -> Any:
+    """A file with no preamble names no transfer syntax, so it is given the one that it was read in."""
+    from pydicom import dcmread, uid
 
-    # Only a whole deflated file can be inflated; any other is read a plane at a time.
-    return pydicom.pixels.iter_pixels(pydicom.dcmread(file) if syntax.is_deflated else file)
+    dataset = dcmread(file, stop_before_pixels=stop_before_pixels, force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        is_implicit = dataset.original_encoding[0]
+        syntax = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = syntax
+    return dataset
 
 
-def _series(path: Path) -> tuple[Any, list[Plane]]:
-    """One dataset of the series, for what all of them share, and every plane."""
-    import pydicom
+def _pixels(file: Path, series: Any) -> Iterator[np.ndarray]:
+    from pydicom.pixels import iter_pixels
+
+    # pydicom reads a plane at a time, unless the file is deflated or has no preamble.
+    is_whole = series.file_meta.TransferSyntaxUID.is_deflated or not series.preamble
+    return iter_pixels(_read(file, stop_before_pixels=False) if is_whole else file)
+
+
+def _series(path: Path) -> tuple[Any, list[Plane], int]:
+    """The earliest dataset, for what all of them share; every plane; and how many series they came in."""
 
     def read(file: Path) -> Any:
         with file.open("rb") as stream:
@@ -92,7 +110,7 @@ def _series(path: Path) -> tuple[Any, list[Plane]]:
                 if file.suffix.lower() in (".dcm", ".ima"):
                     raise InputError("truncated, or not a DICOM file")
                 return {}
-        dataset = pydicom.dcmread(file, stop_before_pixels=True)
+        dataset = _read(file, stop_before_pixels=True)
         # A classic series converted to one file keeps its unit and decay correction there.
         shared = first_item(dataset, "SharedFunctionalGroupsSequence")
         dataset.update(first_item(shared, "UnassignedSharedConvertedAttributesSequence"))
@@ -114,12 +132,29 @@ def _series(path: Path) -> tuple[Any, list[Plane]]:
                 check_limit(len(planes), MAX_SLICES, "slices or more")
     if not series:
         raise InputError("holds no DICOM PET image" + " and no .voistat file" * path.is_dir())
-    if len(series) > 1:
+    parts = sorted(series.values(), key=lambda part: part[1][0].clock)
+    if len(series) > 1 and not _are_frames(parts):
         examples = " or ".join(str(planes[0].path) for _, planes in list(series.values())[:2])
         raise InputError(
             f"holds {len(series)} PET series; name a file of the one you mean, such as {examples}"
         )
-    return next(iter(series.values()))
+    return parts[0][0], [plane for _, planes in parts for plane in planes], len(parts)
+
+
+def _are_frames(parts: list[tuple[Any, list[Plane]]]) -> bool:
+    """Whether each series is one frame of the same scan, as Molecubes writes them."""
+
+    def identity(dataset: Any, planes: list[Plane]) -> str:
+        drug = first_item(dataset, "RadiopharmaceuticalInformationSequence")
+        shared = [dataset.get(tag) for tag in _SAME_SCAN] + [drug.get(tag) for tag in _SAME_INJECTION]
+        return str([*shared, planes[0].unit, len(planes)])
+
+    frames = [planes[0] for _, planes in parts]
+    return (
+        len({identity(*part) for part in parts}) == 1
+        and all(len({tuple(plane.position) for plane in planes}) == len(planes) for _, planes in parts)
+        and all(0 < 0.5 * one.duration < after.clock - one.clock for one, after in pairwise(frames))
+    )
 
 
 def _past_midnight(planes: list[Plane]) -> list[Plane]:

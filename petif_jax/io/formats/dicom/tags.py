@@ -1,6 +1,8 @@
 """What DICOM's tags say about each plane."""
 
-from datetime import UTC
+import math
+import re
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from petif_jax.errors import InputError, check_limit
 from petif_jax.io.limits import MAX_SLICES
+from petif_jax.io.metadata.clocks import DAY
 from petif_jax.io.units import is_activity
 
 
@@ -23,6 +26,7 @@ class Plane(NamedTuple):
     clock: float  # when it starts; 0 if unknown
     reference_time: float  # a moment within the frame, from the series' time
     rank: int  # grows with time at one position; 0 if unknown
+    series_clock: float  # its series' time of day; 0 if unknown
     duration: float
     slope: float
     intercept: float
@@ -34,8 +38,11 @@ class Plane(NamedTuple):
 def planes_of(dataset: Any, path: Path) -> list[Plane]:
     count = int(dataset.get("NumberOfFrames") or 1)
     check_limit(count, MAX_SLICES, "slices")
-    if kind := {"GATED", "REPROJECTION"}.intersection(dataset.get("SeriesType") or ()):
-        raise InputError(f"a {min(kind).lower()} series, and not a dynamic one")
+    kinds = {str(kind) for tag in ("SeriesType", "ImageType") for kind in np.ravel(dataset.get(tag) or ())}
+    if (dataset.get("NumberOfTimeSlots") or 1) > 1 or any("GATED" in kind.split() for kind in kinds):
+        raise InputError("a gated series, and not a dynamic one; reconstruct it in time frames")
+    if "REPROJECTION" in kinds:
+        raise InputError("a reprojection series, and not a dynamic one")
     if "PerFrameFunctionalGroupsSequence" in dataset:
         shared = _flattened(first_item(dataset, "SharedFunctionalGroupsSequence"))
         tags = [shared | _flattened(groups) for groups in dataset.PerFrameFunctionalGroupsSequence]
@@ -59,6 +66,13 @@ def _plane(dataset: Any, own: dict[str, Any], path: Path, number: int) -> Plane:
     date = tag("AcquisitionDate", "") or tag("SeriesDate", "19700101")
     milliseconds = tag("FrameAcquisitionDuration", 0) or tag("ActualFrameDuration", 0)
     slope, intercept, unit = _scale(dataset, own)
+    zone = time_zone(dataset)
+    start = clock(tag("FrameAcquisitionDateTime", "") or tag("AcquisitionDateTime", ""), zone=zone)
+    series_clock = clock("19700101", tag("SeriesTime", ""))
+    reference_time = float(tag("FrameReferenceTime", 0)) / 1000
+    if reference := clock(tag("FrameReferenceDateTime", ""), zone=zone):
+        began = clock(dataset.get("AcquisitionDateTime"), zone=zone) or series_clock or start
+        reference_time = math.remainder(reference - began, DAY)
     return Plane(
         path=path,
         number=number,
@@ -66,15 +80,15 @@ def _plane(dataset: Any, own: dict[str, Any], path: Path, number: int) -> Plane:
         position=np.array(tag("ImagePositionPatient"), float),
         steps=directions * np.array(tag("PixelSpacing"), float)[::-1, None],
         thickness=float(tag("SliceThickness", 0)),
-        clock=clock(tag("FrameAcquisitionDateTime", "") or tag("AcquisitionDateTime", ""))
-        or clock(date, tag("AcquisitionTime", "") or tag("SeriesTime", "")),
-        reference_time=float(tag("FrameReferenceTime", 0)) / 1000,
+        clock=start or clock(date, tag("AcquisitionTime", "") or tag("SeriesTime", "")),
+        reference_time=reference_time,
+        series_clock=series_clock,
         rank=int(tag("TemporalPositionIndex", 0) or tag("ImageIndex", 0)),
         duration=float(milliseconds) / 1000 or float(tag("AcquisitionDuration", 0)),
         slope=slope,
         intercept=intercept,
         unit=unit,
-        decay_clock=clock(tag("DecayCorrectionDateTime", "")),
+        decay_clock=clock(tag("DecayCorrectionDateTime", ""), zone=zone),
         decay_factor=float(tag("DecayFactor", 1)),
     )
 
@@ -91,8 +105,8 @@ def _scale(dataset: Any, own: dict[str, Any]) -> tuple[float, float, str | None]
         own if "MeasurementUnitsCodeSequence" in own else first_item(dataset, "RealWorldValueMappingSequence")
     )
     rescale, mapped = line(rescaling, "Rescale"), line(mapping, "RealWorldValue")
-    names = [str(name) for name in (dataset.get("Units"), rescaling.get("RescaleType")) if name]
-    unit = next(filter(is_activity, names), names[0] if names else None)
+    # Converters leave anything in RescaleType, so it counts only where there is no Units.
+    unit = str(dataset.get("Units") or rescaling.get("RescaleType") or "") or None
     mapped_unit = str(first_item(mapping, "MeasurementUnitsCodeSequence").get("CodeValue"))
     if rescale == (1, 0) and not ("RescaleSlope" in rescaling and is_activity(unit or "")):
         return *mapped, mapped_unit if is_activity(mapped_unit) else unit
@@ -139,9 +153,20 @@ def _flattened(groups: Any) -> dict[str, Any]:
     return {element.keyword: element.value for item in items for element in item}
 
 
-def clock(date: Any, time: Any = "") -> float:
-    """Seconds since 1970 from a date and a time, or both in one; 0 if the time is missing."""
+def time_zone(dataset: Any) -> tzinfo | None:
+    """The zone of the dataset's times that state none of their own."""
+    stated = (dataset.get(tag) for tag in ("TimezoneOffsetFromUTC", "AcquisitionDateTime"))
+    offset = next(filter(None, (re.search(r"[-+]\d{4}$", str(text).strip()) for text in stated)), None)
+    return datetime.strptime(offset[0], "%z").tzinfo if offset else None
+
+
+def clock(date: Any, time: Any = "", *, zone: tzinfo | None = None) -> float:
+    """Seconds since 1970 on `zone`'s wall clock, from a date and a time or both in one; 0 with no time."""
     from pydicom.valuerep import DT
 
     text = f"{date or ''}{time or ''}".replace(":", "")
-    return DT(text).replace(tzinfo=UTC).timestamp() if text[8:].strip() else 0.0
+    if not text[8:].strip():
+        return 0.0
+    parsed = DT(text)
+    moment = datetime.combine(parsed.date(), parsed.timetz())
+    return (moment.astimezone(zone) if zone and moment.tzinfo else moment).replace(tzinfo=UTC).timestamp()
