@@ -8,12 +8,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from petif_jax.errors import InputError
+from petif_jax.errors import InputError, naming
 from petif_jax.io.formats.bids import bids_table
 from petif_jax.io.reading import PathLike, reading
 from petif_jax.io.scans import names_a_file
 from petif_jax.io.text.decay_statements import stated_decay
-from petif_jax.io.text.numerals import is_missing, is_number
+from petif_jax.io.text.numerals import is_missing, is_number, parse_number
 from petif_jax.io.text.table import Column, Table, read_table
 from petif_jax.io.units import plain
 from petif_jax.organs import ORGANS
@@ -105,6 +105,8 @@ def _entries(table: Table, folder: Path) -> list[StudyEntry]:
         for column, title, cell in zip(columns, titles, cells, strict=True):
             role = _ROLES.get(column.key)
             if role in _REQUIRED or (role and not is_missing(cell)):
+                with naming(f"line {line}"):
+                    cell = _unmistakable(cell, table) if role in _QUANTITIES else cell
                 known[role] = _option(role, cell, column.unit, folder)
             elif title:
                 groups[title] = cell or "n/a"
@@ -173,6 +175,15 @@ def _group_titles(columns: Sequence[Column]) -> list[str]:
         if count > 1:
             raise InputError(f"{count} columns are named {title!r}; give each its own name")
     return titles
+
+
+def _unmistakable(cell: str, table: Table) -> str:
+    """A number in a form that means the same away from its table, whose other numbers explain its marks."""
+    if not is_number(cell) or ("," in cell and "," not in table.meanings):
+        return cell
+    if "." in cell and table.meanings.get(".") == "." and re.fullmatch(r"[-+\d.eE]+", cell):
+        return cell
+    return f"{parse_number(cell, table.meanings):.12g}"
 
 
 def _option(role: str, cell: str, unit: str | None, folder: Path) -> str:

@@ -88,6 +88,11 @@ SHEETS = {
         {"sampled at": clock(DRAWN, ISO), "blood [kBq/mL]": AT_COUNTING, "counted at": clock(COUNTED, ISO)},
         "scan start,2024-03-05 23:30:00\n",
     ),
+    "worked out": (
+        {"time": DRAWN, "cpm": COUNTS / 2, "blood [kBq/mL]": TRUE},
+        "Duration: 60 min\nWeight: 25 g\n",
+    ),
+    "worked out and corrected": (RAW | {"blood [kBq/mL]": TRUE}, "Decay-corrected\n"),
     "already corrected": (
         {"time": DRAWN, "blood [kBq/mL]": TRUE, "counted_at": COUNTED},
         "Decay-corrected\n",
@@ -140,6 +145,7 @@ def test_counts_follow_the_scans_isotope_unit_and_reference(sheet):
         (changed("counted_at [min]", counted_at=COUNTED / 60), "", "has no unit"),
         (changed("counted_at [min]", counted_at=clock(COUNTED)), "", "holds clock times"),
         (changed(type=["blood", "plasma"]), "", "its own column"),
+        (RAW | {"blood [kBq/mL]": TRUE}, "", "both counts and concentrations"),
         (RAW, "decay corrected\n", "not to what time"),
         (CONCENTRATION | {"count time [s]": 60}, "", "counted before it is drawn"),
         (CONCENTRATION | {"counted_at [s]": [4200, ""]}, "", "line 3 has no time of counting"),

@@ -9,7 +9,7 @@ import pytest
 
 from petif_jax.errors import InputError
 from petif_jax.frames import checked_frames
-from petif_jax.io import read_blood, read_scan, read_study
+from petif_jax.io import read_blood, read_labels, read_scan, read_study
 from petif_jax.io.text.numerals import parse_number, separator_meanings
 from petif_jax.scan import Blood, Curves, Scan
 
@@ -26,6 +26,13 @@ TEXTS = {
     "k.kmData": "# DATA\nstart[seconds]\tend[kBq/cc]\tLV\n0\t5\t1\n5\t9\t2\n"
     "# DATA\nsample-time[minutes]\twhole-blood[kBq/cc]\n1\t2\n2\t1\n"
     "# DATA\nsample-time[minutes]\tplasma-fraction.1[1/1]\n1\t1.1\n3\t1.2\n",
+    "sheet.csv": "Scan start: 10:00\nBackground: 50 cpm\n"
+    "time,counts,count_duration [s],counted_at,mass [mg],eff\n"
+    "10:10,5000,60,11:10:30,20,0.4\n10:40,2000,60,11:12,25,\n",
+    "long.csv": "Decay corrected: no\nROI,mid,duration,mean [SUV]\n"
+    "a,5,10,1\na,15,10,2\nb,5,10,3\nb,15,10,4\n",
+    "roi.tsv": "# amide\n# ROI:\ta\n# Data Set:\tp\n# Frame\tDuration\tMidpt\tGate\tMean [SUV]\n"
+    "0\t10\t5\t0\t1\n1\t10\t15\t0\t2\n",
     "study.csv": "scan,subject,path,weight [kg],frames,strain\na,1,a.csv,0.3,2x5,SHR\nb,2,b.csv,,,WKY\n",
 }
 
@@ -72,7 +79,12 @@ def fuzz(victim, read, *, is_text=True):
 @pytest.mark.parametrize("name", TEXTS)
 def test_tables(save, name):
     path = save(name, TEXTS[name])
-    fuzz(path, lambda: {"blood.csv": read_blood, "study.csv": read_study}.get(name, read_scan)(path))
+    fuzz(
+        path,
+        lambda: {"blood.csv": read_blood, "sheet.csv": read_blood, "study.csv": read_study}.get(
+            name, read_scan
+        )(path),
+    )
 
 
 @pytest.mark.parametrize("name", ["k.kmData", "p.dft"])
@@ -136,3 +148,12 @@ def test_a_number_in_any_locale_is_read_right_or_refused(mark, group):
         assert numbers == pytest.approx(values)
         read += 1
     assert read > 150
+
+
+def test_a_segmentation(save, save_nifti):
+    scan = read_scan(save_nifti())
+    header = (
+        "type: uint8\ndimension: 3\nspace: RAS\nsizes: 2 2 2\nspace directions: (1,0,0) (0,1,0) (0,0,1)\n"
+    )
+    path = save("s.seg.nrrd", f"NRRD0004\n{header}encoding: text\nspace origin: (1,1,1)\n\n" + "1 " * 8)
+    fuzz(path, lambda: read_labels(path, scan))

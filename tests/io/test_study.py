@@ -133,3 +133,12 @@ def test_a_column_that_looks_like_an_option_is_no_silent_group(save, tmp_path, c
     files = {"samples": str(tmp_path / "s.csv"), "calibration": str(tmp_path / "lab")}
     assert entry.options == files | {"suv_window": "40-60min"}
     assert "'injection delay' is only copied; name it injection_time" in caplog.text
+
+
+def test_a_studys_other_numbers_explain_a_comma_or_a_point(save):
+    (entry,) = read_study(
+        save("s.csv", "scan;subject;path;dose;weight;glucose\na;a;a.csv;12,125;1 250,5;7,5\n")
+    )
+    assert entry.options == {"dose": "12.125", "weight": "1250.5", "glucose": "7.5"}
+    with pytest.raises(InputError, match=r"line 2: '12\.125' could be 12125"):
+        read_study(save("s.csv", "scan;subject;path;dose [kBq];glucose\na;a;a.csv;12.125;7,5\n"))

@@ -19,11 +19,11 @@ from petif_jax.io.units import PER_DOSE, SECONDS, activity_unit, is_activity, se
 
 _UNIT = f"({'|'.join(SECONDS)})?"
 _COUNTED = (
-    "(counted|measured|assayed)(at|time)?|timeof(count|counting|measurement)|timecounted|"
+    "counted|(counted|measured|assayed)(at|time)|timeof(count|counting|measurement)|timecounted|"
     "(count|counting|measurement)(start(time)?|clock(time)?|datetime)|measurementtime"
 )
 _COUNT_TIME = f"count(ing)?time{_UNIT}"  # people mean the moment by it, or the duration
-_DELAY = f"(count(ing)?delay|delay(tocount(ing)?)?){_UNIT}"
+_DELAY = f"(count(ing)?delay|delay(to|before)count(ing)?){_UNIT}"
 _DRAWN = (
     "(sampled|drawn|collected|taken)at|(sample|sampling|draw|collection)clock(time)?|(draw|collection)time"
 )
@@ -47,7 +47,7 @@ def from_sheet(
     table: Table, decay: StatedDecay, *, half_life: float | None, injection: float
 ) -> tuple[Table, StatedDecay, tuple[str, ...]]:
     """A plain table of elapsed times and concentrations, and what they are now decay-corrected to."""
-    table = _with_title_values(table)
+    table = _without_workings(_with_title_values(table), decay)
     was_counted, are_counts = is_sheet(table), bool(count_columns(table))
     table = _with_elapsed_times(_with_plain_titles(table), injection, half_life)
     if not was_counted:
@@ -90,6 +90,20 @@ def from_sheet(
     return table, StatedDecay(True, "injection" if per_dose else "start"), (*notes, note)
 
 
+def _without_workings(table: Table, decay: StatedDecay) -> Table:
+    """Where a lab has worked out concentrations beside its counts, those are read and the counts are not."""
+    counts = count_columns(table)
+    if not counts or not any(is_activity(column.unit or "") for column in table.columns):
+        return table
+    table = table.without(*counts)
+    if is_sheet(table) and decay.corrected is None:
+        raise InputError(
+            "has both counts and concentrations; write 'decay-corrected' or 'not decay-corrected' above the "
+            "table, for the concentrations, or remove them"
+        )
+    return table
+
+
 def _matching(table: Table, pattern: str) -> list[int]:
     return [index for index, column in enumerate(table.columns) if re.fullmatch(pattern, column.key)]
 
@@ -105,7 +119,8 @@ def _with_title_values(table: Table) -> Table:
         if not found or not title:
             continue
         column = Column(title[1], title[2] or found[3])
-        if re.fullmatch(known, column.key) and table.find(column.key) is None:
+        is_of_scan = column.key in ("weight", "mass", "duration")  # as a title, the animal's or the scan's
+        if re.fullmatch(known, column.key) and not is_of_scan and table.find(column.key) is None:
             rows = [Row(line, [*cells, found[2]]) for line, cells in table.rows]
             table = replace(table, columns=[*table.columns, column], rows=rows)
     return table

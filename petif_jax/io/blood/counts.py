@@ -14,6 +14,7 @@ _RATES = {"cps": 1.0, "counts/s": 1.0, "cpm": 1 / 60, "counts/min": 1 / 60}
 _DECAYS = {name.lower(): size for name, size in BECQUERELS.items()} | {"dpm": 1 / 60}
 _AMOUNTS = {"ml": 1.0, "cc": 1.0, "ul": 1e-3, "g": 1.0, "mg": 1e-3}  # 1 g counts as 1 mL, as everywhere
 _LARGEST_TUBE = 15.0  # mL or g; a larger weight is the animal's
+_UNNAMED = ""  # a column of counts that does not say whether they are of whole blood or plasma
 _KIND = "(?:wholeblood|blood|wb|plasma)"
 _COUNTS = f"(?:raw|gross|net|sample|f18|18f)?({_KIND})?(?:raw|gross|net)?(counts|cpm|cps|dpm)({_KIND})?"
 _DURATION = f"(count(ing)?(duration|length)|livetime|duration)({'|'.join(SECONDS)})?"
@@ -37,7 +38,7 @@ def count_columns(table: Table) -> dict[int, Column]:
         if re.fullmatch(f"{COUNTER_COLUMNS}|.*(dose|inject|standard).*", column.key) or is_activity(unit):
             continue
         if named:
-            found[index] = Column(named[1] or named[3] or "activity", unit or named[2])
+            found[index] = Column(named[1] or named[3] or _UNNAMED, unit or named[2])
         elif measure in ("counts", *_RATES, *_DECAYS):
             found[index] = Column(column.name.partition("(")[0].strip(), unit)
     # A counter reports both the counts and their rate, and the rate needs no duration.
@@ -64,17 +65,15 @@ def as_concentrations(table: Table) -> tuple[Table, tuple[str, ...]]:
         per_amount = re.fullmatch(f"(.*)/({'|'.join(_AMOUNTS)})", unit or "")
         measure = per_amount[1] if per_amount else unit or ""
         values = table.numbers(index, allow_missing=True)
+        background = table.find(_BACKGROUND)
+        if background is not None and (per_amount or measure in _DECAYS):
+            raise InputError(f"a background is taken only from a tube's counts, and these are in {unit}")
         if measure in _DECAYS:
             becquerels = values * _DECAYS[measure]
         else:
-            background = table.find(_BACKGROUND)
             rate = values * _per_second(table, measure)
             if background is None:
                 notes.append(BloodReading.BACKGROUND_NOT_STATED())
-            elif per_amount:
-                raise InputError(
-                    f"a background cannot be taken from counts in {unit}; give each tube's counts"
-                )
             elif "net" not in table.columns[index].key:
                 own = table.columns[background]
                 suffix = re.search("counts|cpm|cps", own.key)
@@ -82,11 +81,13 @@ def as_concentrations(table: Table) -> tuple[Table, tuple[str, ...]]:
                 rate = rate - _filled(table, background) * _per_second(table, own_measure)
             becquerels = rate / _efficiency(table)
         volume = _AMOUNTS[per_amount[2]] if per_amount else _volume(table, name)
-        plain_table = plain_table.with_numbers(index, Column(name, "kBq/mL"), becquerels / volume / 1000)
+        title = table.columns[index].name if name == _UNNAMED else name
+        plain_table = plain_table.with_numbers(index, Column(title, "kBq/mL"), becquerels / volume / 1000)
     used = [
         index
         for index, column in enumerate(plain_table.columns)
-        if re.fullmatch(f"{COUNTER_COLUMNS}|{_COUNTS}", column.key)
+        if index not in curves
+        and re.fullmatch(f"{COUNTER_COLUMNS}|{_COUNTS}", column.key)
         and (not re.fullmatch(_DURATION, column.key) or index == _duration_column(table))
     ]
     return plain_table.without(*used), tuple(dict.fromkeys(notes))

@@ -20,7 +20,10 @@ from petif_jax.io.text.numerals import is_missing, is_number, parse_number, sepa
 from petif_jax.io.units import is_unit, plain, split_unit
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_OTHER_UNITS = ("g", "kg", "mbq", "mci", "uci", "mmol/l", "mg/dl", "mm", "ccm", "days", "weeks", "months")
+_OTHER_UNITS = (
+    *("g", "kg", "mbq", "mci", "uci", "mmol/l", "mg/dl", "mm", "ccm", "days", "weeks", "months"),
+    *("mg", "ml", "ul", "%", "counts", "cpm", "cps"),
+)
 _HEADER_WITHIN = 200  # rows
 _MAX_COLUMNS = MAX_REGIONS + 10
 
@@ -87,13 +90,14 @@ class Table:
             if allow_missing and is_missing(cells[index]):
                 continue
             try:
-                values[position] = parse_number(cells[index], self._meanings)
+                values[position] = parse_number(cells[index], self.meanings)
             except InputError as error:
                 raise InputError(f"line {line}, column {self.columns[index].name!r}: {error}") from error
         return values
 
     @cached_property
-    def _meanings(self) -> dict[str, str]:
+    def meanings(self) -> dict[str, str]:
+        """What the marks in 1.234 and 1,234 stand for in this table."""
         cells = {cell for row in self.rows for cell in row.cells}
         return separator_meanings(cells, semicolons=self.semicolons)
 
