@@ -35,7 +35,7 @@ def _with_exponentials(
     time: np.ndarray, columns: np.ndarray, unsampled: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Adds points on an exponential in each long interval after the peak in which nothing was sampled."""
-    positive, gaps = (columns > 0).all(axis=0), np.diff(time)
+    positive, gaps = columns.min(axis=0) > 0, np.diff(time)
     logs = np.log(np.where(positive, columns, 1))
     joined = unsampled & (gaps > _SPARSE) & positive[:-1] & positive[1:]
     joined[: columns[0].argmax()] = False
