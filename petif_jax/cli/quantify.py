@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     from petif_jax.io import check_target
     from petif_jax.pipeline.cache import cache_compilations
-    from petif_jax.pipeline.scan import read_job, run_job, with_options
+    from petif_jax.pipeline.scan import load_scan, quantify_into, with_options
     from petif_jax.pipeline.study import run_study
     from petif_jax.quantify import Settings
     from petif_jax.quantify.agreement import by_region
@@ -116,8 +116,8 @@ def run(arguments: argparse.Namespace) -> int:
             return 1
     else:
         check_target(out, overwrite=arguments.overwrite)
-        job = read_job(arguments.scan, options, settings)
-        result = run_job(job, out, title=arguments.scan[0].name, **writing)
+        loaded = load_scan(arguments.scan, options, settings)
+        result = quantify_into(loaded, out, title=arguments.scan[0].name, **writing)
         comparison = result.comparison
         shown = result.kinetics[
             ["region", "Ki_patlak", "Ki_patlak_low", "Ki_patlak_high", "Ki_corrected", "status"]

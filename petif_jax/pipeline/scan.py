@@ -25,7 +25,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-class Job(NamedTuple):
+class LoadedScan(NamedTuple):
     """A scan with everything that was read for it."""
 
     scan: Scan
@@ -41,7 +41,7 @@ def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
     return replace(settings, **changes, organs=organs)
 
 
-def read_job(paths: Sequence[Path], options: Mapping[str, str], settings: Settings) -> Job:
+def load_scan(paths: Sequence[Path], options: Mapping[str, str], settings: Settings) -> LoadedScan:
     with naming(paths[0]):
         settings = with_options(settings, options)
     scan = io.read_scan_with(paths if len(paths) > 1 else paths[0], options)
@@ -66,16 +66,18 @@ def read_job(paths: Sequence[Path], options: Mapping[str, str], settings: Settin
         "frame_end": scan.frames.end.tolist(),
         "inputs": [{"name": path.name, "sha256": io.file_hash(path)} for path in sources],
     }
-    return Job(scan, extras, settings, json.loads(json.dumps(request, default=float)))
+    return LoadedScan(scan, extras, settings, json.loads(json.dumps(request, default=float)))
 
 
-def run_job(job: Job, out: Path, *, title: str, report: bool = True, overwrite: bool = False) -> Result:
+def quantify_into(
+    loaded: LoadedScan, out: Path, *, title: str, report: bool = True, overwrite: bool = False
+) -> Result:
     """Quantifies a scan into `out`, which appears whole or not at all."""
-    result = quantify(job.scan, **job.extras, **vars(job.settings))
+    result = quantify(loaded.scan, **loaded.extras, **vars(loaded.settings))
     provenance = {
         "format_version": FORMAT_VERSION,
-        **job.request,
-        "units": {"time": "s", "activity": job.scan.unit, "Ki": "mL/min/mL", "MRGlu": "umol/min/100 g"},
+        **loaded.request,
+        "units": {"time": "s", "activity": loaded.scan.unit, "Ki": "mL/min/mL", "MRGlu": "umol/min/100 g"},
         "input_parameters": dict(result.estimate.parameters),
         "assumptions": result.assumptions,
         "warnings": result.warnings,
@@ -85,13 +87,13 @@ def run_job(job: Job, out: Path, *, title: str, report: bool = True, overwrite: 
         io.write_table(folder / "kinetics.tsv", result.kinetics)
         if result.comparison is not None:
             io.write_table(folder / "comparison.tsv", result.comparison)
-        if isinstance(job.scan, Image) and result.regions:
+        if isinstance(loaded.scan, Image) and result.regions:
             io.write_curves(folder / "curves.tsv", result.regions.curves)
             io.write_labels(
-                folder / "labels.nii.gz", result.regions.labels, job.scan.affine, result.regions.names
+                folder / "labels.nii.gz", result.regions.labels, loaded.scan.affine, result.regions.names
             )
             for stem, found in result.maps.items():
-                io.write_map(folder / f"{stem}.nii.gz", found.values, job.scan.affine)
+                io.write_map(folder / f"{stem}.nii.gz", found.values, loaded.scan.affine)
         (folder / "provenance.json").write_text(json.dumps(provenance, indent=1) + "\n", encoding="utf-8")
         if report:
             from petif_jax.report.scan_report import write_report  # Matplotlib is slow to import
@@ -100,8 +102,8 @@ def run_job(job: Job, out: Path, *, title: str, report: bool = True, overwrite: 
     return result
 
 
-def is_done(job: Job, out: Path, *, report: bool) -> bool:
-    """Whether `out` already holds the result of this very job."""
+def is_done(loaded: LoadedScan, out: Path, *, report: bool) -> bool:
+    """Whether `out` already holds the result of these very inputs and settings."""
     if not (out / "provenance.json").is_file() or (report and not (out / "report.html").is_file()):
         return False
     try:
@@ -109,5 +111,5 @@ def is_done(job: Job, out: Path, *, report: bool) -> bool:
     except (ValueError, TypeError):
         return False
     return (out / "kinetics.tsv").is_file() and all(
-        stored.get(key) == value for key, value in job.request.items()
+        stored.get(key) == value for key, value in loaded.request.items()
     )

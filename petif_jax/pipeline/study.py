@@ -18,7 +18,7 @@ from tqdm import tqdm
 from petif_jax import io
 from petif_jax.compute import in_threads
 from petif_jax.errors import InputError
-from petif_jax.pipeline.scan import Job, is_done, read_job, run_job
+from petif_jax.pipeline.scan import LoadedScan, is_done, load_scan, quantify_into
 from petif_jax.quantify import Settings
 from petif_jax.quantify.tables import COLUMNS, NUMBERS
 
@@ -54,11 +54,11 @@ def run_study(
         restore_once(settings.checkpoint)
     one_image = threading.Lock()
 
-    def attempt(entry: io.StudyEntry, action: Callable[[Job], Any]) -> Any:
+    def attempt(entry: io.StudyEntry, action: Callable[[LoadedScan], Any]) -> Any:
         """What `action` gives for the scan, or the message of its fault."""
         try:
             with one_image if entry.path.is_dir() or _size(entry.path) > _LARGE_FILE else nullcontext():
-                return action(read_job([entry.path], {**options, **entry.options}, settings))
+                return action(load_scan([entry.path], {**options, **entry.options}, settings))
         except InputError as error:
             return str(error)
 
@@ -66,8 +66,8 @@ def run_study(
         folder = out / entry.scan
         if entry in finished:
             return _read_table(folder / "kinetics.tsv")
-        writing = partial(run_job, out=folder, title=entry.scan, report=report, overwrite=overwrite)
-        return attempt(entry, lambda job: writing(job).kinetics)
+        writing = partial(quantify_into, out=folder, title=entry.scan, report=report, overwrite=overwrite)
+        return attempt(entry, lambda loaded: writing(loaded).kinetics)
 
     io.check_target(out, overwrite=True)
     finished = (

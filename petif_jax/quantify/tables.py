@@ -2,18 +2,22 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames
 from petif_jax.kinetics.arrival import find_onset
-from petif_jax.kinetics.padding import pad, pad_times
-from petif_jax.kinetics.patlak import T_STAR, Patlak, check_plasma, glucose_rate, late_frames, patlak
+from petif_jax.kinetics.ki_intervals import (
+    FrameMeans,
+    corrected_ki,
+    frame_means,
+    ki_interval,
+    patlak_lines,
+    with_draws,
+)
+from petif_jax.kinetics.patlak import T_STAR, check_plasma, glucose_rate, late_frames
 from petif_jax.kinetics.regional import NAMES, UPPER, fit_regions
-from petif_jax.kinetics.sampled import plasma_and_area
 from petif_jax.kinetics.two_tissue import Rates
 from petif_jax.organs import organ_of
 from petif_jax.quantify.estimate import Estimate, Evidence
@@ -22,18 +26,6 @@ from petif_jax.quantify.status import region_status
 _SLOPES = [name + end for name in ("Ki_patlak", "Ki_corrected") for end in ("", "_low", "_high")]
 NUMBERS = [*_SLOPES, *NAMES, "Ki", "MRGlu"]
 COLUMNS = ["region", *NUMBERS, "status"]
-_NORMAL = 1.96  # SDs in a 95% interval
-_SURROUNDINGS_ERROR = 0.35  # what lies beside a wall is sampled a blur's width away from it
-_frame_means = jax.jit(jax.vmap(plasma_and_area, (None, 0, None)))
-_patlak = jax.jit(jax.vmap(patlak, (0, 0, 0, None)))
-
-
-class FrameMeans(NamedTuple):
-    """The input in each frame. Row 0 is the estimate, and any further rows are draws."""
-
-    whole_blood: np.ndarray
-    plasma: np.ndarray
-    area: np.ndarray
 
 
 class Kinetics(NamedTuple):
@@ -41,17 +33,6 @@ class Kinetics(NamedTuple):
     means: FrameMeans
     lines: dict[str, tuple[float, float]]  # each tissue's Patlak slope and intercept
     two_tissue: dict[str, np.ndarray]  # its fitted curve
-
-
-def frame_means(estimate: Estimate, frames: Frames) -> FrameMeans:
-    time, whole_blood, plasma = (np.asarray(part, np.float32) for part in estimate.input)
-    blood = whole_blood[None] if estimate.draws is None else np.vstack([whole_blood, estimate.draws])
-    known = whole_blood != 0
-    ratio = np.interp(time, time[known], plasma[known] / whole_blood[known]) if known.any() else 1.0
-    curves = np.vstack([blood, plasma + (blood - whole_blood) * ratio])
-    arguments = pad(time, repeat=True), pad(curves, repeat=True), pad_times(frames)
-    means, areas = (np.asarray(part, float)[:, : len(frames.start)] for part in _frame_means(*arguments))
-    return FrameMeans(means[: len(blood)], means[len(blood) :], areas[len(blood) :])
 
 
 def input_table(frames: Frames, means: FrameMeans) -> pd.DataFrame:
@@ -69,7 +50,10 @@ def input_table(frames: Frames, means: FrameMeans) -> pd.DataFrame:
 
 def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
     curves, settings = evidence.curves, evidence.settings
-    means, late = frame_means(estimate, curves.frames), late_frames(curves.frames, settings.t_star)
+    means, late = (
+        frame_means(with_draws(estimate.input, estimate.draws), curves.frames),
+        late_frames(curves.frames, settings.t_star),
+    )
     arrival, _ = find_onset(curves.frames, means.whole_blood[0])
     if settings.t_star - arrival < min(300, settings.t_star / 2):
         raise InputError(
@@ -93,11 +77,11 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
     lines, fitted = {}, {}
     for index, parameters, model, converged in zip(tissues, *regional, strict=True):
         curve, region = curves.values[index], curves.regions[index]
-        line = _lines(curve, means, late)
-        row = _interval("Ki_patlak", line, late.sum(), known=estimate.draws is not None)
+        line = patlak_lines(curve, means, late)
+        row = ki_interval("Ki_patlak", line, late.sum(), known=estimate.draws is not None)
         if index == evidence.organs.get("myocardium") and estimate.recovery is not None:
             surroundings = estimate.cleared * evidence.surroundings[index]
-            row |= _corrected(curve, estimate.recovery, surroundings, means, late)
+            row |= corrected_ki(curve, estimate.recovery, surroundings, means, late)
         row |= dict(zip(NAMES, parameters, strict=True), Ki=Rates(*parameters[:4]).Ki)
         lumped = curves.tracer.lumped_constant(settings.species, organs[index])
         if settings.glucose is not None and curves.tracer.traces_glucose:
@@ -126,39 +110,3 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
 def organ_by_row(evidence: Evidence) -> list[str | None]:
     chosen = {row: organ for organ, row in evidence.organs.items()}
     return [chosen.get(row) or organ_of(region) for row, region in enumerate(evidence.curves.regions)]
-
-
-def _lines(curves: np.ndarray, means: FrameMeans, late: np.ndarray) -> Patlak:
-    """Patlak for each row of `means`, or for each of `curves` where those are more."""
-    arrays = np.broadcast_arrays(curves, means.plasma, means.area)
-    return jax.device_get(_patlak(*(pad(array) for array in arrays), pad(late)))
-
-
-def _corrected(
-    curve: np.ndarray, recovery: np.ndarray, surroundings: np.ndarray, means: FrameMeans, late: np.ndarray
-) -> dict:
-    """Patlak for the wall itself: less what blood and surroundings spill in, and its recovery undone."""
-    known = len(means.plasma) > 1
-    if len(means.plasma) != len(recovery):  # the input's own draws are all alike, or it has none
-        means = FrameMeans(*(part[:1] for part in means))
-    errors = np.append(0, np.random.default_rng(1).normal(0, _SURROUNDINGS_ERROR, len(recovery) - 1))
-    cleared = curve - (1 + errors[:, None]) * surroundings
-    wall = (cleared - recovery[:, 1:] * means.whole_blood) / recovery[:, :1]
-    return _interval("Ki_corrected", _lines(wall, means, late), late.sum(), known=known)
-
-
-def _interval(name: str, line: Patlak, count: int, *, known: bool) -> dict:
-    """The slope, within its spread over the draws and, in quadrature, the scatter about the line."""
-    slope = float(line.Ki[0])
-    if not known:
-        return {name: slope}
-    low, high = np.percentile(line.Ki[1:], [2.5, 97.5]) - slope
-    scatter = _NORMAL * float(line.Ki_error[0])
-    # Welch's degrees of freedom: the scatter is estimated from few frames, the input's spread is not.
-    freedom = (count - 2) * min(1 + ((high - low) / 2 / scatter) ** 2, 100) ** 2
-    widening = stdtrit(freedom, 0.975) / _NORMAL
-    return {
-        name: slope,
-        f"{name}_low": slope - widening * np.hypot(min(low, 0), scatter),
-        f"{name}_high": slope + widening * np.hypot(max(high, 0), scatter),
-    }

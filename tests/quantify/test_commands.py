@@ -108,15 +108,15 @@ def test_a_stopped_study_resumes_and_never_mixes_settings(study, tmp_path, monke
             "quantify", f"--study={study}", "--species=mouse", f"--out={tmp_path / out}", "--noreport", *more
         )
 
-    def stop_at_the_last(job, out, **keywords):
+    def stop_at_the_last(loaded, out, **keywords):
         if out.name == "mouse-003":
             raise KeyboardInterrupt
-        return run_job(job, out, **keywords)
+        return quantify_into(loaded, out, **keywords)
 
-    run_job = study_module.run_job
+    quantify_into = study_module.quantify_into
     assert run("whole") == 0 and run("whole") == 1
     with monkeypatch.context() as patch:
-        patch.setattr(study_module, "run_job", stop_at_the_last)
+        patch.setattr(study_module, "quantify_into", stop_at_the_last)
         assert run("stopped") == run("changed") == 130
     assert not (tmp_path / "stopped/kinetics.tsv").exists()
     finished = tmp_path / "stopped/mouse-001/kinetics.tsv"

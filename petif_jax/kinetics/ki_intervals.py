@@ -1,0 +1,78 @@
+"""The arithmetic of Ki's intervals and of Ki_corrected."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from scipy.special import stdtrit
+
+from petif_jax.frames import Frames
+from petif_jax.kinetics.padding import pad, pad_times
+from petif_jax.kinetics.patlak import Patlak, patlak
+from petif_jax.kinetics.sampled import Input, plasma_and_area
+
+_NORMAL = 1.96  # SDs in a 95% interval
+_SURROUNDINGS_ERROR = 0.35  # what lies beside a wall is sampled a blur's width away from it
+_frame_means = jax.jit(jax.vmap(plasma_and_area, (None, 0, None)))
+_patlak = jax.jit(jax.vmap(patlak, (0, 0, 0, None)))
+
+
+class FrameMeans(NamedTuple):
+    """The input in each frame. Row 0 is the estimate, and any further rows are draws."""
+
+    whole_blood: np.ndarray
+    plasma: np.ndarray
+    area: np.ndarray
+
+
+def with_draws(estimate: Input, draws: np.ndarray | None) -> Input:
+    """The input in row 0 and, in further rows, each of the `draws` of whole blood with its plasma."""
+    time, whole_blood, plasma = (np.asarray(part, np.float32) for part in estimate)
+    blood = whole_blood[None] if draws is None else np.vstack([whole_blood, draws])
+    known = whole_blood != 0
+    ratio = np.interp(time, time[known], plasma[known] / whole_blood[known]) if known.any() else 1.0
+    return Input(time, blood, plasma + (blood - whole_blood) * ratio)
+
+
+def frame_means(inputs: Input, frames: Frames) -> FrameMeans:
+    """Of what `with_draws` gives."""
+    time, blood, plasma = (pad(np.asarray(part), repeat=True) for part in inputs)
+    padded = _frame_means(time, np.vstack([blood, plasma]), pad_times(frames))
+    means, areas = (np.asarray(part, float)[:, : len(frames.start)] for part in padded)
+    return FrameMeans(means[: len(blood)], means[len(blood) :], areas[len(blood) :])
+
+
+def patlak_lines(curves: np.ndarray, means: FrameMeans, late: np.ndarray) -> Patlak:
+    """Patlak for each row of `means`, or for each of `curves` where those are more."""
+    arrays = np.broadcast_arrays(curves, means.plasma, means.area)
+    return jax.device_get(_patlak(*(pad(array) for array in arrays), pad(late)))
+
+
+def corrected_ki(
+    curve: np.ndarray, recovery: np.ndarray, surroundings: np.ndarray, means: FrameMeans, late: np.ndarray
+) -> dict[str, float]:
+    """Patlak for the wall itself: less what blood and surroundings spill in, and its recovery undone."""
+    known = len(means.plasma) > 1
+    if len(means.plasma) != len(recovery):  # the input's own draws are all alike, or it has none
+        means = FrameMeans(*(part[:1] for part in means))
+    errors = np.append(0, np.random.default_rng(1).normal(0, _SURROUNDINGS_ERROR, len(recovery) - 1))
+    cleared = curve - (1 + errors[:, None]) * surroundings
+    wall = (cleared - recovery[:, 1:] * means.whole_blood) / recovery[:, :1]
+    return ki_interval("Ki_corrected", patlak_lines(wall, means, late), late.sum(), known=known)
+
+
+def ki_interval(name: str, line: Patlak, count: int, *, known: bool) -> dict[str, float]:
+    """The slope, within its spread over the draws and, in quadrature, the scatter about the line."""
+    slope = float(line.Ki[0])
+    if not known:
+        return {name: slope}
+    low, high = np.percentile(line.Ki[1:], [2.5, 97.5]) - slope
+    scatter = _NORMAL * float(line.Ki_error[0])
+    # Welch's degrees of freedom: the scatter is estimated from few frames, the input's spread is not.
+    freedom = (count - 2) * min(1 + ((high - low) / 2 / scatter) ** 2, 100) ** 2
+    widening = stdtrit(freedom, 0.975) / _NORMAL
+    return {
+        name: slope,
+        f"{name}_low": slope - widening * np.hypot(min(low, 0), scatter),
+        f"{name}_high": slope + widening * np.hypot(max(high, 0), scatter),
+    }
