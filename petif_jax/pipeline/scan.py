@@ -1,25 +1,56 @@
 """Quantifies one scan from its files, and writes its folder of results."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from petif_jax import __version__, io
-from petif_jax.errors import naming
+from petif_jax.errors import InputError, naming
 from petif_jax.organs import ORGANS
+from petif_jax.pipeline.folders import findings_of, read_folder
+from petif_jax.pipeline.locking import claim
 from petif_jax.pretrained import locate
 from petif_jax.quantify import Result, Settings, quantify
 from petif_jax.scan import Image, Scan, as_image
 
 FORMAT_VERSION = 1  # of a folder of results
+
+
+def _parse_window(text: str) -> tuple[float, float]:
+    """Seconds, from `1800-2700`, `30-45min` or `30 min to 45 min`."""
+    found = re.fullmatch(
+        r"\s*([\d.]+)\s*([a-z]*?)\s*(?:[-\u2013:,]|to)\s*([\d.]+)\s*([a-z]*)\s*", text.casefold()
+    )
+    if not found:
+        raise InputError(f"cannot read the window {text!r}; write `suv_window=30-45min`, or in seconds")
+    return io.parse_seconds(found[1] + (found[2] or found[4])), io.parse_seconds(found[3] + found[4])
+
+
+def _parse_constants(text: str) -> float | dict[str, float]:
+    """From `0.67` or `myocardium=0.67,brain=0.6`."""
+    try:
+        if "=" not in text:
+            return float(text.replace(",", "."))
+        pairs = [pair.rsplit("=", 1) for pair in re.split(r";|,(?=[^=,;]*=)", text.strip(" ,;"))]
+        return {name.strip(): float(value.replace(",", ".")) for name, value in pairs}
+    except ValueError:
+        raise InputError(
+            f"cannot read the lumped constant {text!r}; write one number, or pairs as in brain=0.6,liver=1"
+        ) from None
+
+
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "species": str.casefold,
     "method": str.casefold,
     "plasma_ratio": str.casefold,
     "t_star": io.parse_seconds,
     "glucose": io.parse_glucose,
+    "lumped_constant": _parse_constants,
+    "kinetics": lambda text: re.findall(r"[^\s,;+]+", text) or [text],
+    "suv_window": _parse_window,
     "fwhm": io.parse_length,
     "wall_thickness": io.parse_length,
 }
@@ -69,18 +100,49 @@ def load_scan(paths: Sequence[Path], options: Mapping[str, str], settings: Setti
     return LoadedScan(scan, extras, settings, json.loads(json.dumps(request, default=float)))
 
 
-def quantify_into(
-    loaded: LoadedScan, out: Path, *, title: str, report: bool = True, overwrite: bool = False
+def run_scan(
+    paths: Sequence[Path],
+    out: Path,
+    options: Mapping[str, str],
+    settings: Settings,
+    *,
+    report: bool = True,
+    overwrite: bool = False,
 ) -> Result:
-    """Quantifies a scan into `out`, which appears whole or not at all."""
+    """Quantifies one scan into `out`, which no other run can use meanwhile."""
+    with claim(out):
+        io.check_target(out, overwrite=overwrite)
+        loaded = load_scan(paths, options, settings)
+        return quantify_into(loaded, out, title=paths[0].name, report=report, overwrite=overwrite)
+
+
+def quantify_into(
+    loaded: LoadedScan,
+    out: Path,
+    *,
+    title: str,
+    about: Mapping[str, str] | None = None,
+    report: bool = True,
+    overwrite: bool = False,
+) -> Result:
+    """Quantifies a scan into `out`, which appears whole or not at all. Its report repeats `about`."""
     result = quantify(loaded.scan, **loaded.extras, **vars(loaded.settings))
     provenance = {
         "format_version": FORMAT_VERSION,
         **loaded.request,
-        "units": {"time": "s", "activity": loaded.scan.unit, "Ki": "mL/min/mL", "MRGlu": "umol/min/100 g"},
+        "units": {
+            "time": "s",
+            "activity": loaded.scan.unit,
+            "Ki": "mL/min/mL",
+            "VT": "mL/mL",
+            "MRGlu": "umol/min/100 g",
+        },
+        "kinetics": list(result.fits.models),
+        "suv_window": result.fits.suv_window,
         "input_parameters": dict(result.estimate.parameters),
         "assumptions": result.assumptions,
         "warnings": result.warnings,
+        "findings": findings_of(result),
     }
     with io.new_directory(out, overwrite=overwrite, kind="quantify") as folder:
         io.write_table(folder / "input_function.tsv", result.input_function)
@@ -98,18 +160,15 @@ def quantify_into(
         if report:
             from petif_jax.report.scan_report import write_report  # Matplotlib is slow to import
 
-            write_report(result, folder, title=title)
+            write_report(result, folder, title=title, about=about)
     return result
 
 
 def is_done(loaded: LoadedScan, out: Path, *, report: bool) -> bool:
     """Whether `out` already holds the result of these very inputs and settings."""
-    if not (out / "provenance.json").is_file() or (report and not (out / "report.html").is_file()):
-        return False
     try:
-        stored = dict(json.loads((out / "provenance.json").read_text(encoding="utf-8")))
-    except (ValueError, TypeError):
+        stored = read_folder(out).provenance
+    except InputError:
         return False
-    return (out / "kinetics.tsv").is_file() and all(
-        stored.get(key) == value for key, value in loaded.request.items()
-    )
+    is_same = all(stored.get(key) == value for key, value in loaded.request.items())
+    return is_same and (not report or (out / "report.html").is_file())

@@ -1,36 +1,27 @@
-"""Quantifies every scan of a study. A bad scan is reported and the others finish."""
+"""Quantifies every scan of a study, or one shard's. A bad scan is reported and the others finish."""
 
+import hashlib
 import json
 import logging
 import threading
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from difflib import get_close_matches
-from functools import partial
-from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import pandas as pd
 from tqdm import tqdm
 
-from petif_jax import io
+from petif_jax import __version__, io
 from petif_jax.compute import in_threads
 from petif_jax.errors import InputError
+from petif_jax.findings.study import Study
+from petif_jax.pipeline.locking import WHOLE, Shard, claim, turn
 from petif_jax.pipeline.scan import LoadedScan, is_done, load_scan, quantify_into
+from petif_jax.pipeline.summary import StudyResult, publish, summarise
 from petif_jax.quantify import Settings
-from petif_jax.quantify.tables import COLUMNS, NUMBERS
 
 _LARGE_FILE = 2**20  # bytes; an image, of which one at a time is held in memory
-_FAILED = "failed: "
-
-
-class StudyResult(NamedTuple):
-    table: pd.DataFrame  # the rows of kinetics.tsv
-    failures: dict[str, str]  # the cause for each scan that gave no result
-    comparison: pd.DataFrame  # the rows of every scan's comparison.tsv; empty where none has blood
-    warnings: Counter[str]  # how many scans each was given for
+_OUTCOMES = ".petif-shard"  # what became of a shard's scans, for the shard that finishes last
 
 
 def run_study(
@@ -41,125 +32,140 @@ def run_study(
     *,
     report: bool = True,
     overwrite: bool = False,
+    shard: Shard = WHOLE,
 ) -> StudyResult:
-    """Writes `out/<scan>/` and `out/kinetics.tsv`. The study's columns outrank `options`.
+    """Writes `out/<scan>/` and `out/kinetics.tsv`. The study's columns override `options`.
 
     Without `overwrite`, a study that was stopped or had failures keeps the scans that it had finished.
     """
     entries = io.read_study(study)
     _warn_of_misspelt_columns(entries[0].groups)
-    if settings.checkpoint:  # a fault in it is the study's, and not each scan's
-        from petif_jax.training import restore_once
+    own = entries[shard.remainder :: shard.total]
+    requests = {entry.scan: _request(entry, options, settings) for entry in entries}
+    with claim(out, shard):
+        if settings.checkpoint:  # a fault in it is the study's, and not each scan's
+            from petif_jax.training import restore_once
 
-        restore_once(settings.checkpoint)
-    one_image = threading.Lock()
+            restore_once(settings.checkpoint)
+        with turn(out):
+            if not overwrite and not _can_resume(out, entries, is_shard=shard != WHOLE):
+                raise InputError(f"{out}: holds earlier results; choose another folder or pass `overwrite`")
+        pending = own if overwrite else _unfinished(own, out, options, settings, report=report)
+        with turn(out):
+            _forget_outcomes(out, shard)
+        causes = _quantify_all(pending, out, options, settings, report=report, overwrite=overwrite)
 
-    def attempt(entry: io.StudyEntry, action: Callable[[LoadedScan], Any]) -> Any:
-        """What `action` gives for the scan, or the message of its fault."""
-        try:
-            with one_image if entry.path.is_dir() or _size(entry.path) > _LARGE_FILE else nullcontext():
-                return action(load_scan([entry.path], {**options, **entry.options}, settings))
-        except InputError as error:
-            return str(error)
-
-    def run(entry: io.StudyEntry) -> pd.DataFrame | str:
-        folder = out / entry.scan
-        if entry in finished:
-            return _read_table(folder / "kinetics.tsv")
-        writing = partial(quantify_into, out=folder, title=entry.scan, report=report, overwrite=overwrite)
-        return attempt(entry, lambda loaded: writing(loaded).kinetics)
-
-    io.check_target(out, overwrite=True)
-    finished = (
-        [] if overwrite else [entry for entry in entries if (out / entry.scan / "kinetics.tsv").exists()]
-    )
-    if not overwrite and not _can_resume(out, entries):
-        raise InputError(f"{out}: holds earlier results; choose another folder or pass `overwrite`")
-    for entry in finished:
-        if attempt(entry, partial(is_done, out=out / entry.scan, report=report)) is not True:
-            raise InputError(
-                f"{out / entry.scan}: holds a result of other inputs or settings; choose another folder "
-                "or pass `overwrite`"
-            )
-
-    rows, failures = [], {}
-    progress = tqdm(in_threads(run, entries), total=len(entries), unit="scan", disable=None)
-    for entry, outcome in zip(entries, progress, strict=True):
-        if isinstance(outcome, str):
-            failures[entry.scan] = outcome
-            outcome = pd.DataFrame([{"status": f"{_FAILED}{outcome}"}], columns=COLUMNS)
-        groups = {f"study_{name}" if name in COLUMNS else name: value for name, value in entry.groups.items()}
-        rows += [
-            {"scan": entry.scan, "subject": entry.subject, **row, **groups}
-            for row in outcome.to_dict("records")
-        ]
-    done = [out / entry.scan for entry in entries if entry.scan not in failures]
-    result = StudyResult(pd.DataFrame(rows), failures, _comparisons(done), _warnings(done))
-    if len(failures) < len(entries):  # a run that gave nothing must not replace one that did
-        _publish(result, out, title=study.name if report else None)
+        with turn(out):
+            outcomes = {requests[entry.scan]: causes.get(entry.scan) for entry in own}
+            if shard != WHOLE:
+                outcomes = _share_outcomes(out, shard, outcomes)
+            waiting = sum(request not in outcomes for request in requests.values())
+            shown = own if waiting else entries
+            failures = {e.scan: cause for e in shown if (cause := outcomes[requests[e.scan]])}
+            result = summarise(out, shown, failures)._replace(waiting=waiting)
+            if result.scans and not waiting:  # a run that gave nothing must not replace one that did
+                publish(result, out, title=study.name if report else None)
     return result
 
 
-def _publish(result: StudyResult, out: Path, title: str | None) -> None:
-    for scan in result.failures:
-        if (out / scan / "provenance.json").is_file():  # an earlier run's, which must not pass for this one's
-            names = (out / f"previous-{number}-{scan}" for number in count(1))
-            (out / scan).rename(next(name for name in names if not name.exists()))
-    with io.new_directory(out, overwrite=True, kind="study") as folder:
-        io.write_table(folder / "kinetics.tsv", result.table)
-        if len(result.comparison):
-            io.write_table(folder / "comparison.tsv", result.comparison)
-        if title:
-            from petif_jax.report.scan_report import study_page
-
-            page = study_page(*result, title=title)
-            (folder / "report.html").write_text(page, encoding="utf-8")
-
-
-def _comparisons(folders: list[Path]) -> pd.DataFrame:
-    files = {folder.name: folder / "comparison.tsv" for folder in folders}
-    tables = {scan: _read_table(file) for scan, file in files.items() if file.is_file()}
-    return pd.concat(tables, names=["scan"]).reset_index("scan") if tables else pd.DataFrame()
-
-
-def _warnings(folders: list[Path]) -> Counter[str]:
-    stored = (json.loads((folder / "provenance.json").read_text(encoding="utf-8")) for folder in folders)
-    return Counter(warning for provenance in stored for warning in provenance["warnings"])
+def _unfinished(
+    entries: Sequence[io.StudyEntry],
+    out: Path,
+    options: Mapping[str, str],
+    settings: Settings,
+    *,
+    report: bool,
+) -> list[io.StudyEntry]:
+    """The scans with no result yet. A result of other inputs or settings stops the study."""
+    finished = [entry for entry in entries if (out / entry.scan / "kinetics.tsv").exists()]
+    for entry in finished:
+        try:
+            is_same = is_done(_load(entry, options, settings), out / entry.scan, report=report)
+        except InputError:
+            is_same = False
+        if not is_same:
+            raise InputError(
+                f"{out / entry.scan}: holds a result of other inputs, settings or another release; choose "
+                "another folder or pass `overwrite`"
+            )
+    return [entry for entry in entries if entry not in finished]
 
 
-def _can_resume(out: Path, entries: list[io.StudyEntry]) -> bool:
+def _quantify_all(
+    entries: Sequence[io.StudyEntry],
+    out: Path,
+    options: Mapping[str, str],
+    settings: Settings,
+    *,
+    report: bool,
+    overwrite: bool,
+) -> dict[str, str | None]:
+    """The cause of each scan's failure, or `None`."""
+    one_image = threading.Lock()
+
+    def attempt(entry: io.StudyEntry) -> str | None:
+        about = {"subject": entry.subject, **entry.groups}
+        try:
+            with one_image if entry.path.is_dir() or _size(entry.path) > _LARGE_FILE else nullcontext():
+                loaded, folder = _load(entry, options, settings), out / entry.scan
+                quantify_into(
+                    loaded, folder, title=entry.scan, about=about, report=report, overwrite=overwrite
+                )
+        except (InputError, OSError) as error:
+            return str(error)
+        except Exception as error:
+            return Study.UNEXPECTED_ERROR(error=" ".join(f"{type(error).__name__}: {error}".split())[:200])
+        return None
+
+    progress = tqdm(in_threads(attempt, entries), total=len(entries), unit="scan", disable=None)
+    return {entry.scan: cause for entry, cause in zip(entries, progress, strict=True)}
+
+
+def _load(entry: io.StudyEntry, options: Mapping[str, str], settings: Settings) -> LoadedScan:
+    return load_scan([entry.path], {**options, **entry.options}, settings)
+
+
+def _request(entry: io.StudyEntry, options: Mapping[str, str], settings: Settings) -> str:
+    """What was asked for a scan, so that shards with other settings cannot end in one summary."""
+    asked = __version__, entry.scan, entry.path, sorted({**options, **entry.options}.items()), settings
+    return hashlib.sha256(repr(asked).encode()).hexdigest()
+
+
+def _forget_outcomes(out: Path, shard: Shard) -> None:
+    """Those of this shard's last run, and of a study that was divided in another way."""
+    siblings = {*out.glob(f"{_OUTCOMES}-*-of-{shard.total}")} - {out / f"{_OUTCOMES}{shard.suffix}"}
+    for file in {*out.glob(f"{_OUTCOMES}-*")} - siblings:
+        file.unlink()
+
+
+def _share_outcomes(out: Path, shard: Shard, own: dict[str, str | None]) -> dict[str, str | None]:
+    """Stores this shard's outcomes, and gives those of all that have finished."""
+    with io.whole_file(out / f"{_OUTCOMES}{shard.suffix}") as file:
+        file.write_text(json.dumps(own), encoding="utf-8")
+    stored = (json.loads(file.read_text(encoding="utf-8")) for file in out.glob(f"{_OUTCOMES}-*"))
+    return {request: cause for outcomes in stored for request, cause in outcomes.items()}
+
+
+def _can_resume(out: Path, entries: Sequence[io.StudyEntry], *, is_shard: bool) -> bool:
     """True unless `out` holds the summary of another study, or of this one with nothing left to do."""
     if not (out / "kinetics.tsv").exists():
         return True
     try:
-        earlier = pd.read_csv(
-            out / "kinetics.tsv", sep="\t", usecols=["scan", "status"], dtype=str, na_filter=False
-        )
-    except ValueError:
+        earlier = set(io.read_results(out / "kinetics.tsv")["scan"])
+    except (InputError, KeyError):
         return False
-    return earlier["status"].str.startswith(_FAILED).any() and set(earlier["scan"]) <= {
-        e.scan for e in entries
-    }
+    has_failures = any(not (out / scan / "kinetics.tsv").exists() for scan in earlier)
+    # A shard may start after another has mended the last failure.
+    return earlier <= {entry.scan for entry in entries} and (has_failures or is_shard)
 
 
 def _warn_of_misspelt_columns(groups: Mapping[str, str]) -> None:
     for name in groups:
         for meant in get_close_matches(name.casefold(), io.OPTIONS, 1, 0.85):
-            logging.getLogger(__name__).warning("The column %r is only copied; was %r meant?", name, meant)
+            logging.getLogger(__name__).warning(Study.MISSPELT_COLUMN(name=name, meant=meant))
 
 
 def _size(path: Path) -> int:
     """Of a scan's data, which lie beside a header that is named in their place."""
     data = path.with_suffix("") if path.suffix == ".hdr" else path
     return data.stat().st_size if data.is_file() else 0
-
-
-def _read_table(path: Path) -> pd.DataFrame:
-    text = dict.fromkeys(("region", "status"), str)
-    return pd.read_csv(
-        path,
-        sep="\t",
-        dtype=text,
-        keep_default_na=False,
-        na_values=dict.fromkeys([*NUMBERS, "Ki_measured", "error"], ("n/a",)),
-    )

@@ -1,5 +1,7 @@
 """How a study's Ki agrees with that from its measured blood."""
 
+import math
+
 import pandas as pd
 
 
@@ -17,3 +19,10 @@ def by_region(comparison: pd.DataFrame) -> pd.DataFrame:
         covered=("covered", "mean"),
     )
     return summary.reset_index()
+
+
+def percent(share: float | None) -> str:
+    """A relative difference with its sign; one that rounds to zero has none."""
+    if share is None or not math.isfinite(share):
+        return "n/a"
+    return f"{round(100 * share):+d}%" if round(100 * share) else "0%"

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from petif_jax.errors import InputError, naming
+from petif_jax.findings import has
+from petif_jax.findings.study import Analysis
 from petif_jax.kinetics.patlak import late_frames
 from petif_jax.organs import find_organs
 from petif_jax.quantify.estimate import Estimate, Evidence
@@ -14,6 +16,8 @@ from petif_jax.quantify.inputs import estimate_input
 from petif_jax.quantify.inputs.measured import measured_input
 from petif_jax.quantify.settings import Settings
 from petif_jax.quantify.tables import Kinetics, fit_kinetics, input_table
+from petif_jax.quantify.tissue_models import choose_models, main_results
+from petif_jax.quantify.uptake import lumped_constant, suv_window
 from petif_jax.scan import Blood, Curves, Image, Labels, Scan, as_image
 from petif_jax.species import SPECIES, check_weight
 from petif_jax.tracer import PlasmaRatio
@@ -47,18 +51,25 @@ class Result:
     @property
     def comparison(self) -> pd.DataFrame | None:
         """Each tissue's Patlak Ki beside the one that the measured blood gives."""
-        if self.reference is None:
+        if self.reference is None or "patlak" not in self.fits.models:
             return None
         table = self.kinetics[["region", "Ki_patlak", "Ki_patlak_low", "Ki_patlak_high"]]
         measured = self.reference.table["Ki_patlak"]
         return table.assign(Ki_measured=measured, error=table["Ki_patlak"] / measured - 1)[measured.notna()]
 
+    @property
+    def summary(self) -> pd.DataFrame:
+        """The columns of `kinetics` that a reader wants first."""
+        main, *others = main_results(self.kinetics) or ["SUV"]
+        shown = ["region", main, f"{main}_low", f"{main}_high", *others, "MRGlu", "SUV", "status"]
+        return self.kinetics.filter(dict.fromkeys(shown)).dropna(axis="columns", how="all")
+
     def __repr__(self) -> str:
-        return "\n".join([self.kinetics.to_string(index=False, float_format="{:.4g}".format), *self.warnings])
+        return "\n".join([self.summary.to_string(index=False, float_format="{:.4g}".format), *self.warnings])
 
     def _repr_html_(self) -> str:
         warnings = pd.DataFrame({"Warnings": self.warnings})
-        tables = [self.kinetics, warnings] if self.warnings else [self.kinetics]
+        tables = [self.summary, warnings] if self.warnings else [self.summary]
         with pd.option_context("display.max_colwidth", None):
             return "".join(t.to_html(index=False, na_rep="n/a", float_format="{:.3g}".format) for t in tables)
 
@@ -76,6 +87,7 @@ def quantify(
     _check_kinds(scan, blood, samples)
     with naming(scan.source):
         late_frames(scan.frames, chosen.t_star)
+        suv_window(scan.frames, chosen.suv_window)
         doubts = check_weight(chosen.species, scan.acquisition.weight)
         curves, regions = _regions(scan, labels, chosen)
         evidence = Evidence(
@@ -89,11 +101,25 @@ def quantify(
             regions.cleared if regions else curves,
             regions.priors if regions else {},
         )
+        wall_constant = lumped_constant(evidence, "myocardium")  # a misspelt organ is found before the fit
+        models, choice = choose_models(evidence)
         estimate = estimate_input(evidence)
+        plasma = _plasma_note(evidence)
+        if (
+            scan.tracer.reversible
+            and chosen.plasma_ratio == "species"
+            and has([plasma], Analysis.PLASMA_AS_BLOOD)
+        ):
+            doubts = (*doubts, Analysis.METABOLITES_IN_INPUT(tracer=scan.tracer.name))
         estimate = replace(estimate, warnings=(*doubts, *estimate.warnings))
-        notes = (*curves.notes, _plasma_note(evidence), *estimate.notes)
+        notes = (*curves.notes, plasma, *estimate.notes, *choice)
         result = Result(
-            evidence, estimate, fit_kinetics(evidence, estimate), notes, estimate.warnings, regions=regions
+            evidence,
+            estimate,
+            fit_kinetics(evidence, estimate, models),
+            notes,
+            estimate.warnings,
+            regions=regions,
         )
         if blood is not None and chosen.method != "measured":
             result = _compared(result)
@@ -105,7 +131,8 @@ def quantify(
                 estimate.input,
                 t_star=chosen.t_star,
                 glucose=chosen.glucose if scan.tracer.traces_glucose else None,
-                lumped_constant=scan.tracer.lumped_constant(chosen.species, "myocardium"),
+                lumped_constant=wall_constant,
+                models=models,
             )
             result = replace(result, maps=maps)
     return result
@@ -146,10 +173,10 @@ def _regions(scan: Scan, labels: Labels | None, settings: Settings) -> "tuple[Cu
 
 def _plasma_note(evidence: Evidence) -> str:
     if evidence.settings.method == "measured" and evidence.blood and evidence.blood.plasma is not None:
-        return "Plasma was measured, so no conversion was applied to it."
+        return Analysis.PLASMA_MEASURED()
     if evidence.plasma_ratio == PlasmaRatio():
-        return "Plasma is taken to equal whole blood."
-    return f"Plasma follows from whole blood by the published FDG ratio for the {evidence.settings.species}."
+        return Analysis.PLASMA_AS_BLOOD()
+    return Analysis.PLASMA_BY_RATIO(tracer=evidence.scan.tracer.name, species=evidence.settings.species)
 
 
 def _compared(result: Result) -> Result:
@@ -157,11 +184,7 @@ def _compared(result: Result) -> Result:
     try:
         reference = measured_input(result.evidence)
         notes = (*result.assumptions, *reference.notes, *reference.warnings)
-        fits = fit_kinetics(
-            result.evidence, replace(reference, delays=np.zeros(1))
-        )  # only Patlak is compared
+        fits = fit_kinetics(result.evidence, reference, ["patlak"])
         return replace(result, reference=fits, assumptions=notes)
     except InputError as error:
-        return replace(
-            result, warnings=(*result.warnings, f"The measured blood could not be compared: {error}.")
-        )
+        return replace(result, warnings=(*result.warnings, Analysis.BLOOD_NOT_COMPARED(cause=error)))

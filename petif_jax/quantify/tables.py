@@ -1,38 +1,32 @@
 """From an input function to the two tables of results."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from petif_jax.errors import InputError
+from petif_jax.findings import Finding, Level
+from petif_jax.findings.regions import Region
 from petif_jax.frames import Frames
 from petif_jax.kinetics.arrival import find_onset
-from petif_jax.kinetics.ki_intervals import (
-    FrameMeans,
-    corrected_ki,
-    frame_means,
-    ki_interval,
-    patlak_lines,
-    with_draws,
-)
-from petif_jax.kinetics.patlak import T_STAR, check_plasma, glucose_rate, late_frames
-from petif_jax.kinetics.regional import NAMES, UPPER, fit_regions
-from petif_jax.kinetics.two_tissue import Rates
-from petif_jax.organs import organ_of
+from petif_jax.kinetics.ki_intervals import FrameMeans, frame_means, with_draws
+from petif_jax.kinetics.models import MODELS
+from petif_jax.kinetics.models.shape import Fit, Tissues
+from petif_jax.kinetics.patlak import T_STAR, late_frames
+from petif_jax.organs import BLOOD_POOLS, URINARY, organs_by_row
 from petif_jax.quantify.estimate import Estimate, Evidence
-from petif_jax.quantify.status import region_status
-
-_SLOPES = [name + end for name in ("Ki_patlak", "Ki_corrected") for end in ("", "_low", "_high")]
-NUMBERS = [*_SLOPES, *NAMES, "Ki", "MRGlu"]
-COLUMNS = ["region", *NUMBERS, "status"]
+from petif_jax.quantify.tissue_models import TEXT_COLUMNS, choose_models, model_columns, table_columns
+from petif_jax.quantify.uptake import ENDS, glucose_rates, lumped_constant, suv_window, wall_ki, window_means
 
 
 class Kinetics(NamedTuple):
     table: pd.DataFrame
     means: FrameMeans
-    lines: dict[str, tuple[float, float]]  # each tissue's Patlak slope and intercept
-    two_tissue: dict[str, np.ndarray]  # its fitted curve
+    models: dict[str, dict[str, Fit]]  # by model, then by tissue
+    findings: dict[str, tuple[Finding, ...]]  # each region's statuses and notes
+    suv_window: tuple[float, float]  # seconds
 
 
 def input_table(frames: Frames, means: FrameMeans) -> pd.DataFrame:
@@ -48,65 +42,100 @@ def input_table(frames: Frames, means: FrameMeans) -> pd.DataFrame:
     })  # fmt: skip
 
 
-def fit_kinetics(evidence: Evidence, estimate: Estimate) -> Kinetics:
+def fit_kinetics(evidence: Evidence, estimate: Estimate, models: Sequence[str] = ()) -> Kinetics:
+    """Fits `models`, or else those that suit the scan, to every tissue."""
     curves, settings = evidence.curves, evidence.settings
-    means, late = (
-        frame_means(with_draws(estimate.input, estimate.draws), curves.frames),
-        late_frames(curves.frames, settings.t_star),
+    models = models or choose_models(evidence)[0]
+    organs = organs_by_row(curves.regions, settings.organs)
+    rows = [row for row, organ in enumerate(organs) if organ not in BLOOD_POOLS and curves.values[row].any()]
+    tissues = _tissues(evidence, estimate, {row: organs[row] for row in rows}, models)
+    names = [curves.regions[row] for row in rows]
+    fits = {model: dict(zip(names, MODELS[model].fit(tissues), strict=True)) for model in models}
+    window = suv_window(curves.frames, settings.suv_window)
+    suv = window_means(curves.values, curves.frames, window) * (curves.to_suv or np.nan)
+
+    records, findings = [], {}
+    for row, (region, organ) in enumerate(zip(curves.regions, organs, strict=True)):
+        if row in rows:
+            own = {model: fits[model][region] for model in models}
+            values = _model_values(own)
+            if "patlak" in models:
+                values |= _uptake(evidence, estimate, tissues, row, organ, values)
+            found = _doubts(evidence, estimate, row, organ, values)
+            found += [finding for fit in own.values() for finding in fit.findings]
+        else:
+            values, found = {}, [Region.BLOOD_POOL() if organ in BLOOD_POOLS else Region.NO_ACTIVITY()]
+        findings[region] = tuple(dict.fromkeys(found))
+        status = "; ".join(f for f in findings[region] if f.code.level is Level.STATUS) or Region.OK()
+        records.append({"region": region, "organ": organ, **values, "SUV": suv[row], "status": str(status)})
+
+    named = model_columns(models).values()
+    columns = table_columns(column + end for own in named for column in own.values() for end in ENDS)
+    numbers = {name: float for name in columns if name not in TEXT_COLUMNS}
+    return Kinetics(
+        pd.DataFrame(records, columns=columns).astype(numbers), tissues.means, fits, findings, window
     )
+
+
+def _tissues(
+    evidence: Evidence, estimate: Estimate, organs: dict[int, str | None], models: Sequence[str]
+) -> Tissues:
+    """The rows in `organs`, checked and ready for the models."""
+    curves, t_star = evidence.curves, evidence.settings.t_star
+    inputs = with_draws(estimate.input, estimate.draws)
+    means, late = frame_means(inputs, curves.frames), late_frames(curves.frames, t_star)
     arrival, _ = find_onset(curves.frames, means.whole_blood[0])
-    if settings.t_star - arrival < min(300, settings.t_star / 2):
+    if t_star - arrival < min(300, t_star / 2):
         raise InputError(
-            f"activity arrives at {arrival:.0f} s, too close to t* = {settings.t_star:g} s, which counts "
+            f"activity arrives at {arrival:.0f} s, too close to t* = {t_star:g} s, which counts "
             f"from the start of the scan; try `t_star={arrival + T_STAR:.0f}`"
         )
-    check_plasma(means.plasma[0], late)
-    organs = organ_by_row(evidence)
-    rows = [
-        {
-            "region": region,
-            "status": "blood pool" if organ in ("lv", "rv") else "" if curve.any() else "no activity",
-        }
-        for region, organ, curve in zip(curves.regions, organs, curves.values, strict=True)
-    ]
-    tissues = [index for index, row in enumerate(rows) if not row["status"]]
-    if not tissues:
+    if not organs:
         raise InputError("the scan has no tissue curve with any activity")
-    regional = fit_regions(curves.values[tissues], estimate.input, curves.frames, estimate.delays)
-
-    lines, fitted = {}, {}
-    for index, parameters, model, converged in zip(tissues, *regional, strict=True):
-        curve, region = curves.values[index], curves.regions[index]
-        line = patlak_lines(curve, means, late)
-        row = ki_interval("Ki_patlak", line, late.sum(), known=estimate.draws is not None)
-        if index == evidence.organs.get("myocardium") and estimate.recovery is not None:
-            surroundings = estimate.cleared * evidence.surroundings[index]
-            row |= corrected_ki(curve, estimate.recovery, surroundings, means, late)
-        row |= dict(zip(NAMES, parameters, strict=True), Ki=Rates(*parameters[:4]).Ki)
-        lumped = curves.tracer.lumped_constant(settings.species, organs[index])
-        if settings.glucose is not None and curves.tracer.traces_glucose:
-            ki = row.get("Ki_corrected", row["Ki_patlak"])
-            row["MRGlu"] = glucose_rate(ki, glucose=settings.glucose, lumped_constant=lumped)
-        bounded = [name for name, value, top in zip(NAMES, parameters, UPPER, strict=True) if value >= top]
-        points = means.area[0, late] / means.plasma[0, late], curve[late] / means.plasma[0, late]
-        misfit = np.average((model - curve) ** 2, weights=curves.frames.duration) ** 0.5
-        doubts = {
-            "check the input": bool(estimate.warnings),
-            "not corrected": organs[index] == "myocardium"
-            and settings.species != "human"
-            and "Ki_corrected" not in row,
-            "holds urine": organs[index] in ("kidney", "bladder"),
-            "poor two-tissue fit": not converged or misfit > 0.15 * np.abs(curve).max(),
-            f"{', '.join(bounded)} at its bound": bool(bounded),
-        }
-        status = region_status(row, points, doubts)
-        rows[index] |= row | {"status": status}
-        lines[region], fitted[region] = (float(line.Ki[0]), float(line.intercept[0])), model
-
-    table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(NUMBERS, float))
-    return Kinetics(table, means, lines, fitted)
+    losses = np.array(
+        [curves.tracer.usual_loss(evidence.settings.species, organ) for organ in organs.values()]
+    )
+    reversible = bool(curves.tracer.reversible) or "logan" in models
+    return Tissues(
+        curves.values[list(organs)], curves.frames, late, inputs, means, estimate.delays, losses, reversible
+    )
 
 
-def organ_by_row(evidence: Evidence) -> list[str | None]:
-    chosen = {row: organ for organ, row in evidence.organs.items()}
-    return [chosen.get(row) or organ_of(region) for row, region in enumerate(evidence.curves.regions)]
+def _model_values(fits: dict[str, Fit]) -> dict[str, Any]:
+    """One region's values by column. `tissue_model` names the compartment model that has the plain names."""
+    values = {
+        column + end: fits[model].values[name + end]
+        for model, columns in model_columns(list(fits)).items()
+        for name, column in columns.items()
+        for end in ENDS
+        if name + end in fits[model].values
+    }
+    return {
+        **values,
+        "tissue_model": next((name for name, fit in fits.items() if fit.curve is not None), None),
+    }
+
+
+def _uptake(
+    evidence: Evidence, estimate: Estimate, tissues: Tissues, row: int, organ: str | None, values: dict
+) -> dict[str, float]:
+    found = wall_ki(evidence, estimate, tissues, row) if organ == "myocardium" else {}
+    if evidence.curves.tracer.traces_glucose:
+        found["lumped_constant"] = lumped_constant(evidence, organ, evidence.curves.regions[row])
+        if evidence.settings.glucose is not None:
+            found |= glucose_rates(values | found, evidence.settings.glucose, found["lumped_constant"])
+    return found
+
+
+def _doubts(
+    evidence: Evidence, estimate: Estimate, row: int, organ: str | None, values: dict
+) -> list[Finding]:
+    """What is found about a tissue whichever model is fitted to it."""
+    is_small_wall = organ == "myocardium" and evidence.settings.species != "human"
+    holds = {
+        Region.CHECK_INPUT: bool(estimate.warnings),
+        Region.NOT_CORRECTED: is_small_wall and "Ki_patlak" in values and "Ki_corrected" not in values,
+        Region.WALL_PART: "Ki_corrected" in values and row != evidence.organs["myocardium"],
+        Region.HOLDS_URINE: organ in URINARY,
+    }
+    return [code() for code, found in holds.items() if found]

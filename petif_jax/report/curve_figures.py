@@ -1,10 +1,11 @@
-"""The input function, the fits and the Patlak plots of one scan."""
+"""The input function, the fits and the Patlak or Logan plots of one scan."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from petif_jax.kinetics.models import MODELS
 from petif_jax.kinetics.patlak import late_frames
 from petif_jax.quantify import Result
 
@@ -47,10 +48,16 @@ def input_figure(result: Result) -> Figure:
     return figure
 
 
+def fitted_curves(result: Result) -> dict[str, np.ndarray]:
+    """Each region's model: the input method's own where it has one, else the first compartment model."""
+    models = reversed(result.fits.models.values())
+    curves = {region: fit.curve for fits in models for region, fit in fits.items() if fit.curve is not None}
+    return curves | dict(result.estimate.fitted)
+
+
 def fits_figure(result: Result) -> Figure:
-    """Each region with its model: the input method's own where it has one, else the two-tissue fit."""
     curves = result.evidence.curves
-    models = dict(list({**result.fits.two_tissue, **result.estimate.fitted}.items())[:MAX_REGIONS])
+    models = dict(list(fitted_curves(result).items())[:MAX_REGIONS])
     minutes = curves.frames.middle / 60
     figure, cells = _grid(len(models), height=3.0)
     for (left, bottom, width, height), (region, model) in zip(cells, models.items(), strict=False):
@@ -70,20 +77,22 @@ def fits_figure(result: Result) -> Figure:
     return figure
 
 
-def patlak_figure(result: Result) -> Figure:
-    curves, means = result.evidence.curves, result.fits.means
-    lines = dict(list(result.fits.lines.items())[:MAX_REGIONS])
-    plasma, late = means.plasma[0], late_frames(curves.frames, result.evidence.settings.t_star)
-    early = ~late & (np.arange(plasma.size) >= plasma.argmax()) & (plasma > 0)
-    figure, cells = _grid(len(lines), height=2.5)
-    for cell, (region, (slope, intercept)) in zip(cells, lines.items(), strict=False):
-        axes, values = figure.add_axes(cell), curves.values[curves.regions.index(region)]
-        x_late = means.area[0, late] / plasma[late]
-        axes.plot(means.area[0, early] / plasma[early], values[early] / plasma[early], ".", color="#bbbbbb")
-        axes.plot(x_late, values[late] / plasma[late], "o", color=_GREY, markersize=4)
-        axes.plot(x_late, intercept + slope * x_late, color=_BLUE)
-        axes.text(0.05, 0.92, f"Ki = {slope:.3g}", transform=axes.transAxes, color=_BLUE)
-        axes.set(xlabel="Plasma area / plasma [min]", ylabel="Tissue / plasma")
+def graphical_figure(result: Result, model: str) -> Figure:
+    """Each tissue's Patlak or Logan plot, from the input's peak on."""
+    plots = [(region, fit.plot) for region, fit in result.fits.models[model].items() if fit.plot][
+        :MAX_REGIONS
+    ]
+    late = late_frames(result.evidence.curves.frames, result.evidence.settings.t_star)
+    early = ~late & (np.arange(late.size) >= result.fits.means.plasma[0].argmax())
+    figure, cells = _grid(len(plots), height=2.5)
+    for cell, (region, (x, y, slope, intercept, labels)) in zip(cells, plots, strict=False):
+        axes = figure.add_axes(cell)
+        axes.plot(x[early], y[early], ".", color="#bbbbbb")
+        axes.plot(x[late], y[late], "o", color=_GREY, markersize=4)
+        axes.plot(x[late], intercept + slope * x[late], color=_BLUE)
+        name = next(iter(MODELS[model].UNITS))
+        axes.text(0.05, 0.92, f"{name} = {slope:.3g}", transform=axes.transAxes, color=_BLUE)
+        axes.set(xlabel=labels[0], ylabel=labels[1])
         _finish(axes, region)
     return figure
 

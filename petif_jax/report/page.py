@@ -8,9 +8,12 @@ from typing import Any
 
 import jinja2
 import matplotlib
+import pandas as pd
 from matplotlib.figure import Figure
 
 from petif_jax import __version__
+from petif_jax.findings.records import advice_of
+from petif_jax.quantify.agreement import percent
 
 # A dollar sign in a region's name is not mathematics, and text in an SVG stays editable.
 STYLE: Any = {
@@ -25,17 +28,25 @@ STYLE: Any = {
 
 def _number(value: float | None) -> str:
     """Three significant digits."""
-    return "n/a" if value is None or not math.isfinite(value) else f"{value:#.3g}".rstrip(".")
+    if value is None or not math.isfinite(value):
+        return "n/a"
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:.0f}" if 100 <= abs(rounded) < 1e6 else f"{rounded:z#.3g}"
 
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("petif_jax.report"), autoescape=True, undefined=jinja2.StrictUndefined
 )
-_TEMPLATES.filters["number"] = _number
+_TEMPLATES.filters.update(number=_number, percent=percent, advice=advice_of)
 
 
 def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(version=__version__, **values)
+
+
+def records(table: pd.DataFrame) -> list[dict]:
+    """A table's rows for a template, with `None` for what is missing."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 def save_figures(figures: Mapping[str, Figure], directory: Path) -> dict[str, str]:

@@ -1,22 +1,29 @@
-"""The report of one scan, and the page that lists a study's."""
+"""The report of one scan."""
 
 import threading
 import warnings
-from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib
-import pandas as pd
+import numpy as np
 from matplotlib.figure import Figure
 
+from petif_jax.findings import Level
 from petif_jax.frames import describe_frames
+from petif_jax.kinetics.models import MODELS
 from petif_jax.quantify import Result
-from petif_jax.quantify.agreement import by_region
 from petif_jax.quantify.settings import METHOD_TITLES
-from petif_jax.quantify.status import MEANINGS
-from petif_jax.quantify.tables import organ_by_row
-from petif_jax.report.curve_figures import MAX_REGIONS, fits_figure, input_figure, patlak_figure
-from petif_jax.report.page import STYLE, render, save_figures
+from petif_jax.quantify.tissue_models import main_results, model_columns
+from petif_jax.quantify.uptake import lumped_constant, window_means
+from petif_jax.report.curve_figures import (
+    MAX_REGIONS,
+    fits_figure,
+    fitted_curves,
+    graphical_figure,
+    input_figure,
+)
+from petif_jax.report.page import STYLE, records, render, save_figures
 from petif_jax.scan import Image
 
 _DRAWING = threading.Lock()  # Matplotlib's settings and fonts are shared by all threads
@@ -26,11 +33,12 @@ def result_figures(result: Result) -> dict[str, Figure]:
     """The report's figures by name."""
     scan = result.evidence.scan
     with matplotlib.rc_context(STYLE):
-        figures = {
-            "input_function": input_figure(result),
-            "fits": fits_figure(result),
-            "patlak": patlak_figure(result),
-        }
+        figures = {"input_function": input_figure(result)}
+        if fitted_curves(result):
+            figures["fits"] = fits_figure(result)
+        for model, fits in result.fits.models.items():
+            if any(fit.plot for fit in fits.values()):
+                figures[model] = graphical_figure(result, model)
         if isinstance(scan, Image) and result.regions:
             from petif_jax.report.image_figures import maps_figure, regions_figure
 
@@ -41,56 +49,67 @@ def result_figures(result: Result) -> dict[str, Figure]:
     return figures
 
 
-def write_report(result: Result, directory: Path, *, title: str) -> None:
-    """Writes report.html, and its figures under figures/."""
+def write_report(
+    result: Result, directory: Path, *, title: str, about: Mapping[str, str] | None = None
+) -> None:
+    """Writes report.html, and its figures under figures/. `about` is what a study says of the animal."""
     with _DRAWING, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables and the SVG still show the name
         figures = save_figures(result_figures(result), directory / "figures")
-    evidence, settings = result.evidence, result.evidence.settings
+    evidence, settings, fits = result.evidence, result.evidence.settings, result.fits
+    table = result.kinetics.assign(**{"%ID/g": _percent_dose(result)})
+    fitted = next(iter(fits.models.values()))
     rows = [
-        row | {"organ": organ, "lumped": result.evidence.scan.tracer.lumped_constant(settings.species, organ)}
-        for row, organ in zip(_records(result.kinetics), organ_by_row(evidence), strict=True)
+        row | {"notes": [f for f in fits.findings[row["region"]] if f.code.level is Level.NOTE]}
+        for row in records(table)
     ]
+    tissues, results = [row for row in rows if row["region"] in fitted], main_results(table)
+    walls = [row for row in tissues if row["region"] == evidence.organ_names.get("myocardium")]
     page = render(
         "scan.html",
         title=title,
         settings=settings,
         method="a trained model" if settings.checkpoint else METHOD_TITLES[settings.method],
         result=result,
+        facts=_facts(result, about or {}),
         schedule=describe_frames(evidence.curves.frames),
-        rows=[row for row in rows if row["Ki_patlak"] is not None],
-        comparison=None if result.comparison is None else _records(result.comparison),
-        meanings=_meanings(rows),
+        rows=rows,
+        tissues=tissues,
+        headline=(walls or tissues)[0],
+        results=results,
+        columns=[*results, *table[["MRGlu", "SUV", "%ID/g"]].dropna(axis="columns", how="all")],
+        models={name: (MODELS[name], columns) for name, columns in model_columns(list(fits.models)).items()},
+        map_constant=lumped_constant(evidence, "myocardium"),
+        comparison=None if result.comparison is None else records(result.comparison),
+        meanings={str(f): f.code.advice for region in fitted for f in fits.findings[region]},
         figures=figures,
         max_regions=MAX_REGIONS,
     )
     (directory / "report.html").write_text(page, encoding="utf-8")
 
 
-def study_page(
-    table: pd.DataFrame,
-    failures: dict[str, str],
-    comparison: pd.DataFrame,
-    warned: Counter[str],
-    *,
-    title: str,
-) -> str:
-    """One line for each tissue of each scan, linked to the scan's report."""
-    rows = [row for row in _records(table) if row["Ki_patlak"] is not None]
-    return render(
-        "study.html",
-        title=title,
-        rows=rows,
-        failures=failures,
-        warnings=warned.most_common(),
-        agreement=_records(by_region(comparison)) if len(comparison) else None,
-        meanings=_meanings(rows),
+def _facts(result: Result, about: Mapping[str, str]) -> list[tuple[str, str]]:
+    """What is known of the animal. A missing dose or weight is said to be missing."""
+    scan, settings = result.evidence.scan, result.evidence.settings
+    amounts = (
+        ("weight", scan.acquisition.weight, "g"),
+        ("dose", scan.acquisition.dose, "MBq"),
+        *[("glucose", settings.glucose, "mmol/L")] * scan.tracer.traces_glucose,
     )
+    return [
+        *about.items(),
+        ("species", settings.species),
+        ("tracer", scan.tracer.name),
+        *(
+            (name, f"{round(value, 1 if value > 1 else 3):g} {unit}" if value else "not known")
+            for name, value, unit in amounts
+        ),
+    ]
 
 
-def _meanings(rows: list[dict]) -> dict[str, str]:
-    return {word: text for word, text in MEANINGS.items() if any(word in str(row["status"]) for row in rows)}
-
-
-def _records(table: pd.DataFrame) -> list[dict]:
-    return table.astype(object).where(table.notna(), None).to_dict("records")
+def _percent_dose(result: Result) -> np.ndarray:
+    """%ID/g over the window of SUV."""
+    curves = result.evidence.curves
+    if curves.unit == "%ID/g":
+        return window_means(curves.values, curves.frames, result.fits.suv_window)
+    return 100 * result.kinetics["SUV"].to_numpy() / (curves.acquisition.weight or np.nan)

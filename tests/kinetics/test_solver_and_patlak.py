@@ -10,7 +10,6 @@ from petif_jax.errors import InputError
 from petif_jax.frames import MOUSE_SCHEDULE, parse_frames
 from petif_jax.kinetics.patlak import glucose_rate, late_frames, patlak, patlak_ki
 from petif_jax.kinetics.plasma import plasma_over_blood
-from petif_jax.kinetics.regional import fit_regions
 from petif_jax.kinetics.sampled import Input, region_curve, responses
 from petif_jax.kinetics.solver import least_squares, linearize
 from petif_jax.kinetics.two_tissue import Rates
@@ -66,13 +65,6 @@ def test_patlak_of_a_trapped_tracer_is_its_net_influx():
 def test_too_few_late_frames_are_refused():
     with pytest.raises(InputError, match="too few late frames: 2"):
         late_frames(FRAMES, 2000)
-
-
-def test_two_tissue_fit_recovers_a_mouse_liver_and_a_brain_with_their_delay():
-    truth = np.array([[2.2, 2.6, 0.02, 0.006, 0.25], [0.22, 0.48, 0.06, 0.025, 0.04]])
-    values = np.asarray(region_curve(responses(BLOOD, FRAMES, 4.0), Rates(*truth.T[:4]), truth[:, 4]))
-    fit = fit_regions(values, BLOOD, FRAMES, np.array([-4.0, 0.0, 4.0]))
-    np.testing.assert_allclose(fit.parameters, truth, rtol=0.01)
 
 
 def test_published_conversions():

@@ -194,18 +194,6 @@ def test_measured_plasma_gives_one_corrected_ki_whatever_the_ratio(mice):
     assert first["Ki_corrected"] == pytest.approx(second["Ki_corrected"], rel=0.01)
 
 
-def test_only_the_fitted_wall_is_corrected(mice):
-    scan = mice[0].scan
-    scan = replace(
-        scan,
-        regions=(*scan.regions, "Myo 2", "Bladder"),
-        values=np.vstack([scan.values, scan.values[[1, 1]] / 2]),
-    )
-    rows = by_region(quantify(scan, species="mouse", organs={"myocardium": "Myocardium"}))
-    assert rows["Ki_corrected"].dropna().index.tolist() == ["Myocardium"]
-    assert "not corrected" in rows.loc["Myo 2", "status"] and "holds urine" in rows.loc["Bladder", "status"]
-
-
 def test_t_star_must_follow_the_bolus(mice):
     scan = mice[0].scan
     frames = Frames(np.append(0, scan.frames.start[1:] + 500), scan.frames.end + 500)

@@ -8,6 +8,7 @@ import pytest
 
 from petif_jax.cli.main import main
 from petif_jax.pipeline import study as study_module
+from petif_jax.quantify.agreement import percent
 
 
 def petif(*arguments):
@@ -16,14 +17,6 @@ def petif(*arguments):
 
 def table(path):
     return pd.read_csv(path, sep="\t")
-
-
-@pytest.fixture
-def study(tmp_path):
-    assert (
-        petif("simulate", "--species=mouse", "--subjects=3", "--seed=506", f"--out={tmp_path / 'sim'}") == 0
-    )
-    return tmp_path / "sim"
 
 
 def test_one_scan_to_a_report_that_keeps_names_as_text(study, tmp_path, capsys):
@@ -57,7 +50,10 @@ def test_one_scan_to_a_report_that_keeps_names_as_text(study, tmp_path, capsys):
     )
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page and page.count("data:image/png") == 3
-    assert "This scan is simulated." in page
+    order = ("Myocardium: Ki_corrected", "MBq", "%ID/g", "from 35.5 to 45.5 min", "This scan is simulated.")
+    assert sorted(order, key=page.index) == list(order) and "`" not in page
+    stored = json.loads((out / "provenance.json").read_text())["findings"]
+    assert {("plasma_by_ratio", None), ("blood_pool", "LV")} <= {(f["code"], f["region"]) for f in stored}
     assert "\n=1+" not in (out / "kinetics.tsv").read_text(encoding="utf-8")
     assert len(list((out / "figures").iterdir())) == 6
     assert len(json.loads((out / "provenance.json").read_text())["inputs"][0]["sha256"]) == 64
@@ -152,20 +148,33 @@ def test_a_mended_study_is_completed_and_overwriting_loses_nothing(study, tmp_pa
     assert (out / "previous-1-mouse-002/kinetics.tsv").is_file()
 
 
+@pytest.mark.slow
 def test_an_image_to_maps_and_a_report(tmp_path):
     import nibabel
 
     assert petif("simulate", "--species=mouse", "--images", "--subjects=1", f"--out={tmp_path / 'sim'}") == 0
     (scan,), out = (tmp_path / "sim").rglob("*_pet.nii.gz"), tmp_path / "out"
     blood = tmp_path / "sim/derivatives/truth/mouse-001_blood.tsv"
-    assert petif("quantify", scan, "--species=mouse", f"--out={out}", f"--blood={blood}", "--glucose=8") == 0
+    assert (
+        petif(
+            "quantify",
+            scan,
+            "--species=mouse",
+            f"--out={out}",
+            f"--blood={blood}",
+            "--glucose=8",
+            "--kinetics=patlak,logan,two-tissue",
+        )
+        == 0
+    )
     assert abs(table(out / "comparison.tsv").set_index("region").loc["Myocardium", "error"]) < 0.25
     ki, labels = (nibabel.load(out / name) for name in ("ki.nii.gz", "labels.nii.gz"))
     np.testing.assert_allclose(ki.affine, nibabel.load(scan).affine)
     wall = labels.get_fdata() == table(out / "labels.tsv").set_index("name").loc["Myocardium", "index"]
     expected = table(out / "kinetics.tsv").set_index("region").loc["Myocardium", "Ki_patlak"]
     assert ki.get_fdata()[wall].mean() == pytest.approx(expected, rel=0.15)
-    assert (out / "report.html").read_text(encoding="utf-8").count("data:image/png") == 5
+    assert (out / "report.html").read_text(encoding="utf-8").count("data:image/png") == 6
+    assert nibabel.load(out / "vt_logan.nii.gz").shape == ki.shape
 
 
 def test_help_does_not_import_jax_and_the_library_changes_no_setting():
@@ -184,3 +193,13 @@ assert before.items() <= jax.config.values.items()
         "--species"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     )
+
+
+def test_a_difference_that_rounds_to_zero_has_no_sign():
+    assert [percent(share) for share in (-0.004, 0.004, -0.126, 0.3, np.nan)] == [
+        "0%",
+        "0%",
+        "-13%",
+        "+30%",
+        "n/a",
+    ]

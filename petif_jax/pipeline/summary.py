@@ -1,0 +1,80 @@
+"""Joins the folders of a study's scans into its tables and its report."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from petif_jax import io
+from petif_jax.findings.study import Study
+from petif_jax.organs import region_key
+from petif_jax.pipeline.folders import StoredScan, read_folder
+from petif_jax.quantify.tissue_models import table_columns
+
+
+class StudyResult(NamedTuple):
+    table: pd.DataFrame  # the rows of kinetics.tsv
+    failures: dict[str, str]  # the cause for each scan that gave no result
+    comparison: pd.DataFrame  # the rows of every scan's comparison.tsv; empty where none has blood
+    scans: dict[str, StoredScan]  # those that gave a result
+    waiting: int = 0  # scans that other shards have yet to do; until then this holds one shard's
+
+    @property
+    def warnings(self) -> Counter[str]:
+        """How many scans each was given for."""
+        return Counter(warning for scan in self.scans.values() for warning in scan.provenance["warnings"])
+
+
+def summarise(out: Path, entries: Sequence[io.StudyEntry], failures: Mapping[str, str]) -> StudyResult:
+    scans = {entry.scan: read_folder(out / entry.scan) for entry in entries if entry.scan not in failures}
+    columns = table_columns(name for scan in scans.values() for name in scan.kinetics)
+    names = _common_names([scan.kinetics["region"].tolist() for scan in scans.values()])
+    rows, compared = [], []
+    for entry in entries:
+        if entry.scan in failures:
+            table = pd.DataFrame([{"status": Study.SCAN_FAILED(cause=failures[entry.scan])}])
+        else:
+            table, comparison, _ = scans[entry.scan]
+            table = table.assign(region=table["region"].map(names))
+            if comparison is not None:
+                comparison = comparison.assign(region=comparison["region"].map(names))
+                compared += [{"scan": entry.scan, **row} for row in comparison.to_dict("records")]
+        groups = {f"study_{name}" if name in columns else name: value for name, value in entry.groups.items()}
+        rows += [
+            {"scan": entry.scan, "subject": entry.subject, **row, **groups}
+            for row in table.reindex(columns=columns).to_dict("records")
+        ]
+    return StudyResult(pd.DataFrame(rows), dict(failures), pd.DataFrame(compared), scans)
+
+
+def publish(result: StudyResult, out: Path, title: str | None) -> None:
+    """Writes the study's tables and, with a `title`, its report."""
+    for scan in result.failures:
+        if (out / scan / "provenance.json").is_file():  # an earlier run's, which must not pass for this one's
+            names = (out / f"previous-{number}-{scan}" for number in count(1))
+            (out / scan).rename(next(name for name in names if not name.exists()))
+    with io.new_directory(out, overwrite=True, kind="study") as folder:
+        io.write_table(folder / "kinetics.tsv", result.table)
+        if len(result.comparison):
+            io.write_table(folder / "comparison.tsv", result.comparison)
+        if title:
+            from petif_jax.report.study_report import study_page
+
+            findings = [record for scan in result.scans.values() for record in scan.provenance["findings"]]
+            page = study_page(
+                result.table, result.failures, result.comparison, result.warnings, findings, title=title
+            )
+            (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _common_names(scans: list[list[str]]) -> dict[str, str]:
+    """Each region's name in the study: the commonest of its spellings, so that those do not split it."""
+    spellings = Counter(region for regions in scans for region in regions)
+    common = {region_key(region): region for region, _ in reversed(spellings.most_common())}
+    for regions in scans:  # two names that stand in one scan are two regions, however alike they are
+        for key in Counter(map(region_key, regions)) - Counter({*map(region_key, regions)}):
+            common.pop(key, None)
+    return {region: common.get(region_key(region), region) for region in spellings}
