@@ -74,6 +74,12 @@ class Region(Code):
         "slope still rises",
         "A later `t_star` gives a VT_logan that is 5% to 15% higher: compare only scans of one protocol.",
     )
+    ONE_TISSUE_SUFFICES = (
+        Level.NOTE,
+        "one tissue suffices",
+        "The two tissues exchange too fast to be told apart. VT holds, but k2 to k4 do not; use "
+        "`kinetics=one-tissue` for rate constants.",
+    )
     WALL_PART = (
         Level.NOTE,
         "borrowed recovery",

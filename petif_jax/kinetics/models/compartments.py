@@ -174,9 +174,12 @@ def _findings(
         poor |= abs(residuals[-3:].sum()) > _TAIL_MISFIT * abs(observed[-3:].sum())
     if poor or not optimum.solution.converged:
         findings.append(Region.POOR_FIT(model=model.title))
-    if bounded := [name for name in model.names if optimum.values[name] >= np.float32(_UPPER[name])]:
-        findings.append(Region.AT_BOUND(parameters=", ".join(bounded)))
-    unbounded = "VT" not in found or ("VT_low" in found and "VT_high" not in found)
-    if tissues.reversible and "VT" in optimum.values and unbounded:
+    gives_vt = tissues.reversible and "VT" in optimum.values
+    if gives_vt and ("VT" not in found or ("VT_low" in found and "VT_high" not in found)):
         findings.append(Region.VT_NOT_DETERMINED())
+    bounded = [name for name in model.names if optimum.values[name] >= np.float32(_UPPER[name])]
+    if bounded and gives_vt and set(bounded) <= {"k3", "k4"}:
+        findings.append(Region.ONE_TISSUE_SUFFICES())
+    elif bounded:
+        findings.append(Region.AT_BOUND(parameters=", ".join(bounded)))
     return tuple(findings)

@@ -18,7 +18,8 @@ def predict(p: Parameters, table: Responses) -> Float[Array, " frames"]:
 
 
 def derive(p: Parameters) -> dict[str, Scalar]:
-    return {"Ki": Rates(p["K1"], p["k2"], p["k3"]).Ki, "VT": p["K1"] / p["k2"] * (1 + p["k3"] / p["k4"])}
+    bound = p["k3"] / (p["k4"] + (p["k3"] + p["k4"] == 0))  # none, where nothing binds or is released
+    return {"Ki": Rates(p["K1"], p["k2"], p["k3"]).Ki, "VT": p["K1"] / p["k2"] * (1 + bound)}
 
 
 def fit(tissues: Tissues) -> list[Fit]:
