@@ -30,7 +30,7 @@ class Region(Code):
         "curved Patlak plot",
         "The slope changes more than is usual for this organ. Uptake changed during the scan (glucose, "
         "insulin, anaesthesia, death), the animal moved, or the input's tail is off. Ki_patlak is a mean "
-        "over that change.",
+        "over that change. If the tracer is not trapped, name it with `tracer` or use `kinetics=logan`.",
     )
     CURVED_LOGAN = (
         Level.STATUS,
