@@ -5,6 +5,7 @@ from petif_jax.io.blood.recording import holds_blood
 from petif_jax.io.labels.regions import label_files, read_labels
 from petif_jax.io.output.folders import MANIFEST, check_target, file_hash, new_directory, whole_file
 from petif_jax.io.output.results import read_results
+from petif_jax.io.output.workbook import write_workbook
 from petif_jax.io.output.writers import (
     write_blood,
     write_curves,
@@ -24,7 +25,7 @@ from petif_jax.io.text.options import (
     parse_switch,
     parse_weight,
 )
-from petif_jax.io.units import UNKNOWN_UNIT, conversion
+from petif_jax.io.units import UNKNOWN_UNIT, conversion, suv_factor
 
 __all__ = [
     "MANIFEST",
@@ -52,6 +53,7 @@ __all__ = [
     "read_scan",
     "read_scan_with",
     "read_study",
+    "suv_factor",
     "whole_file",
     "write_blood",
     "write_curves",
@@ -59,4 +61,5 @@ __all__ = [
     "write_labels",
     "write_map",
     "write_table",
+    "write_workbook",
 ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from petif_jax import io
+from petif_jax.cohort.stored import ScanFolder, StoredStudy
 from petif_jax.findings.study import Study
 from petif_jax.organs import region_key
 from petif_jax.pipeline.folders import StoredScan, read_folder
@@ -63,9 +64,9 @@ def publish(result: StudyResult, out: Path, title: str | None) -> None:
         if title:
             from petif_jax.report.study_report import study_page
 
-            findings = [record for scan in result.scans.values() for record in scan.provenance["findings"]]
+            scans = {name: ScanFolder(out / name, scan.provenance) for name, scan in result.scans.items()}
             page = study_page(
-                result.table, result.failures, result.comparison, result.warnings, findings, title=title
+                StoredStudy(result.table, scans), result.failures, result.comparison, title=title
             )
             (folder / "report.html").write_text(page, encoding="utf-8")
 

@@ -1,7 +1,5 @@
 """The report of one scan."""
 
-import threading
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -23,10 +21,8 @@ from petif_jax.report.curve_figures import (
     graphical_figure,
     input_figure,
 )
-from petif_jax.report.page import STYLE, records, render, save_figures
+from petif_jax.report.page import STYLE, drawing, records, render, save_figures
 from petif_jax.scan import Image
-
-_DRAWING = threading.Lock()  # Matplotlib's settings and fonts are shared by all threads
 
 
 def result_figures(result: Result) -> dict[str, Figure]:
@@ -53,8 +49,7 @@ def write_report(
     result: Result, directory: Path, *, title: str, about: Mapping[str, str] | None = None
 ) -> None:
     """Writes report.html, and its figures under figures/. `about` is what a study says of the animal."""
-    with _DRAWING, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables and the SVG still show the name
+    with drawing():
         figures = save_figures(result_figures(result), directory / "figures")
     evidence, settings, fits = result.evidence, result.evidence.settings, result.fits
     table = result.kinetics.assign(**{"%ID/g": _percent_dose(result)})

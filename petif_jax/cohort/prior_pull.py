@@ -1,0 +1,74 @@
+"""Keeps the priors on the blood's tail from making or hiding a difference between groups.
+
+With a prior of SD S and a posterior of SD s, a scan's log late blood is moved a share w = s^2 / S^2 of the
+way to the prior's centre. Over animals that are typical, this averages out. In a group that clears FDG
+slowly it does not: late blood comes out too low in all of them, and Ki too high.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from petif_jax.cohort.cell_means import CellMeans, f_test
+from petif_jax.cohort.stored import ScanFolder, StoredStudy
+from petif_jax.mcif.priors import BLOOD_WHITENING, LANDMARKS, LEVEL_LANDMARK, default_priors
+
+_FROM_PATLAK = ("Ki_patlak", "Ki_corrected", "MRGlu")  # they share the slope's relative error
+_WIDTH = 2 * 1.96  # SDs in a 95% interval
+_MOST_SHRINKAGE = 0.6  # past this the scan says too little of its tail to undo the prior
+_TAIL_SHARE = 0.8  # the correlation of the errors in Ki and in late blood
+_EVIDENCE = 0.1  # the p value below which the groups' blood is taken to differ
+_DOUBT = 0.4  # the relative SD of the correction, which rests on one number for the whole tail
+
+
+def tail_pull(scan: ScanFolder) -> float:
+    """How far the prior lowered the scan's late blood, in SDs of its posterior."""
+    if scan.method != "mcif":
+        return 0.0
+    blood = scan.input_function
+    last, level = blood.iloc[-1], np.interp(LANDMARKS[LEVEL_LANDMARK], blood["time"], blood["whole_blood"])
+    if not (last["whole_blood_low"] > 0 and level > 0):
+        return 0.0
+    centre, variance = _tail_prior(scan.settings["species"], last["time"])
+    sd = np.log(last["whole_blood_high"] / last["whole_blood_low"]) / _WIDTH
+    shrinkage = min(sd**2 / variance, _MOST_SHRINKAGE)
+    return float(shrinkage / (1 - shrinkage) * (np.log(last["whole_blood"] / level) - centre) / sd)
+
+
+def ki_excess(study: StoredStudy, values: pd.DataFrame) -> np.ndarray:
+    """What `tail_pull` added to each of `scan_values`, as a share of it."""
+    names = values["scan"].unique()
+    if "Ki_patlak_low" not in study.table or any(name not in study.scans for name in names):
+        return np.zeros(len(values))
+    pulls = values["scan"].map({name: tail_pull(study.scans[name]) for name in names})
+    rows = values[["scan", "region"]].merge(study.table, "left")
+    sd = (rows["Ki_patlak_high"] - rows["Ki_patlak_low"]) / _WIDTH
+    excess = _TAIL_SHARE * pulls * sd / np.maximum(rows["Ki_patlak"].abs(), sd)
+    return excess.where(values["measure"].isin(_FROM_PATLAK)).fillna(0).to_numpy()
+
+
+def without_pull(fit: CellMeans, excess: CellMeans | None, projection: np.ndarray) -> CellMeans:
+    """`fit` less the groups' mean `excess`, as far as that differs along `projection` by more than chance.
+
+    Chance differences are already part of the scatter between animals. The share that is taken out is the
+    empirical Bayes estimate, 1 - 1 / F.
+    """
+    if excess is None or (test := f_test(excess, projection)).p > _EVIDENCE:
+        return fit
+    share = 1 - 1 / test.F
+    shift = share * excess.means
+    return fit._replace(
+        means=fit.means - shift,
+        covariance=fit.covariance + share * excess.covariance + _DOUBT**2 * np.outer(shift, shift),
+        jacobian=np.concatenate([fit.jacobian, share * excess.jacobian]),
+        uncertainty=block_diag(fit.uncertainty, excess.uncertainty),
+    )
+
+
+def _tail_prior(species: str, time: float) -> tuple[float, float]:
+    """The centre and variance of log(blood at `time` / blood at the landmark of its level)."""
+    decline = default_priors(species)["decline"]
+    passed = np.clip((time - LANDMARKS[:-1]) / np.diff(LANDMARKS), 0, 1)
+    weights = passed * (np.arange(len(passed)) >= LEVEL_LANDMARK)
+    loadings = (weights * decline.spread) @ np.linalg.inv(BLOOD_WHITENING)[1:]
+    return float(weights @ np.log(decline.centre)), max(float(loadings @ loadings), 1e-6)
