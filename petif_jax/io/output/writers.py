@@ -47,10 +47,10 @@ def write_blood(path: PathLike, blood: Blood) -> None:
     write_table(path, times | {f"{name} [{blood.unit}]": c for name, c in curves.items() if c is not None})
 
 
-def write_image(path: PathLike, image: Image) -> None:
-    """Writes a 4D NIfTI image and its PET-BIDS sidecar."""
+def write_image(path: PathLike, image: Image, *, fields: Mapping[str, Any] | None = None) -> None:
+    """Writes a 4D NIfTI image and its PET-BIDS sidecar, with any further `fields`."""
     write_map(path, image.data, image.affine)
-    _write_sidecar(path, image)
+    _write_sidecar(path, image, fields)
 
 
 def write_map(path: PathLike, array: ArrayLike, affine: np.ndarray) -> None:
@@ -74,9 +74,10 @@ def _write_nifti(path: PathLike, array: np.ndarray, affine: np.ndarray) -> None:
         image.to_stream(cast(IOBase, file))
 
 
-def _write_sidecar(path: PathLike, scan: Scan) -> None:
+def _write_sidecar(path: PathLike, scan: Scan, further: Mapping[str, Any] | None = None) -> None:
+    fields = {**fields_of(scan), **(further or {})}
     with whole_file(beside(Path(path), ".json")) as partial:
-        partial.write_text(json.dumps(fields_of(scan), indent=2, default=float) + "\n", encoding="utf-8")
+        partial.write_text(json.dumps(fields, indent=2, default=float) + "\n", encoding="utf-8")
 
 
 def _cells(values: Any) -> list[str]:
