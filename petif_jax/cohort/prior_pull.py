@@ -16,8 +16,11 @@ from petif_jax.mcif.priors import BLOOD_WHITENING, LANDMARKS, LEVEL_LANDMARK, de
 _FROM_PATLAK = ("Ki_patlak", "Ki_corrected", "MRGlu")  # they share the slope's relative error
 _WIDTH = 2 * 1.96  # SDs in a 95% interval
 _MOST_SHRINKAGE = 0.6  # past this the scan says too little of its tail to undo the prior
-_TAIL_SHARE = 0.8  # the correlation of the errors in Ki and in late blood
+# SDs of Ki for each SD of late blood. Their errors have a correlation of 0.95; the rest, set on simulated
+# animals, stands for the priors on the blood's level and on the tissues, which pull the same way.
+_GAIN = 1.4
 _EVIDENCE = 0.1  # the p value below which the groups' blood is taken to differ
+_NEGLIGIBLE = 0.05  # standard errors
 _DOUBT = 0.4  # the relative SD of the correction, which rests on one number for the whole tail
 
 
@@ -43,7 +46,7 @@ def ki_excess(study: StoredStudy, values: pd.DataFrame) -> np.ndarray:
     pulls = values["scan"].map({name: tail_pull(study.scans[name]) for name in names})
     rows = values[["scan", "region"]].merge(study.table, "left")
     sd = (rows["Ki_patlak_high"] - rows["Ki_patlak_low"]) / _WIDTH
-    excess = _TAIL_SHARE * pulls * sd / np.maximum(rows["Ki_patlak"].abs(), sd)
+    excess = _GAIN * pulls * sd / np.maximum(rows["Ki_patlak"].abs(), sd)
     return excess.where(values["measure"].isin(_FROM_PATLAK)).fillna(0).to_numpy()
 
 
@@ -57,6 +60,8 @@ def without_pull(fit: CellMeans, excess: CellMeans | None, projection: np.ndarra
         return fit
     share = 1 - 1 / test.F
     shift = share * excess.means
+    if shift @ projection @ shift < _NEGLIGIBLE**2 * np.sum(projection * fit.covariance):
+        return fit
     return fit._replace(
         means=fit.means - shift,
         covariance=fit.covariance + share * excess.covariance + _DOUBT**2 * np.outer(shift, shift),

@@ -21,7 +21,7 @@ def protocol_of(scan: ScanFolder) -> dict[str, str]:
         "calibration": "the lab's" if settings.get("calibration") or "calibration" in uses else "none",
         "plasma ratio": settings["plasma_ratio"],
         "t*": f"{settings['t_star'] / 60:g} min",
-        "length": f"{5 * round(scan.input_function['time'].iloc[-1] / 300)} min",
+        "length": f"{5 * round(scan.input_function['frame_end'].iloc[-1] / 300)} min",
         "release": scan.provenance["version"],
     }
 

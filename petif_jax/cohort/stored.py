@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from petif_jax import io
+from petif_jax.findings import Code
 from petif_jax.findings.regions import Region
 from petif_jax.frames import Frames
 from petif_jax.kinetics.arrival import find_onset
@@ -48,6 +49,10 @@ class ScanFolder:
             return not any(_NO_HEART in note for note in self.provenance["assumptions"])
         return bool(self.settings.get("wall_thickness") and self.settings["fwhm"])
 
+    def has(self, code: Code) -> bool:
+        """Whether that was found about the scan. Release 0.2.0 stored no codes."""
+        return any(finding["code"] == code.key for finding in self.provenance["findings"])
+
     @property
     def to_suv(self) -> float | None:
         acquisition = self.provenance["acquisition"]
@@ -75,7 +80,8 @@ class ScanFolder:
         return io.read_results(file) if (file := self.path / "segments.tsv").is_file() else None
 
 
-class StoredStudy(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class StoredStudy:
     table: pd.DataFrame  # the rows of the study's kinetics.tsv
     scans: Mapping[str, ScanFolder]  # those that gave a result
 
@@ -84,7 +90,11 @@ class StoredStudy(NamedTuple):
         """The study's own columns, which can name groups."""
         return list(self.table.columns[self.table.columns.get_loc("status") + 1 :])
 
-    @property
+    @cached_property
+    def subjects(self) -> dict[str, str]:
+        return dict(zip(self.table["scan"], self.table["subject"], strict=True))
+
+    @cached_property
     def tissues(self) -> pd.DataFrame:
         """The rows with a kinetic result, each with whether it `is_flagged` and whether it `is_wall`."""
         rows = self.table[self.table[main_results(self.table)].notna().any(axis="columns")]

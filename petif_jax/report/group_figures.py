@@ -1,6 +1,6 @@
 """Groups of animals: dot plots, time courses and mean input functions."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from textwrap import fill
 
 import numpy as np
@@ -21,6 +21,7 @@ UNITS |= {"Ki_corrected": UNITS["Ki_patlak"], "MRGlu": "\u00b5mol/min/100 g", "S
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "os^Dvp"
 _PAGE = 9.6  # inches
+_TICK = 12  # characters in a line of a group's name
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -48,7 +49,7 @@ def dots_figure(values: pd.DataFrame, design: Design, title: str = "") -> Figure
         axes.errorbar(x, spread["mean"], spread["std"], 0.35 * step, "none", color="black", linewidth=0.9)
         _name_ticks(axes, places)
 
-    width = 1.2 + (0.2 * len(groups) if is_nested else 0.45) * len(places)
+    width = 1.1 + max(0.2 * len(groups) if is_nested else 0.45, _tick_room(places)) * len(places)
     return _panels(values, design, draw, width=min(max(width, 2.3), _PAGE), title=title, has_legend=is_nested)
 
 
@@ -70,7 +71,8 @@ def course_figure(values: pd.DataFrame, design: Design, title: str = "") -> Figu
         else:
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
-    return _panels(values, design, draw, width=3.0, title=title, has_legend=is_nested)
+    width = 3.0 if numbers is not None else min(max(1.1 + _tick_room(places) * len(places), 3.0), _PAGE)
+    return _panels(values, design, draw, width=width, title=title, has_legend=is_nested)
 
 
 def inputs_figure(study: StoredStudy, design: Design) -> Figure:
@@ -80,8 +82,7 @@ def inputs_figure(study: StoredStudy, design: Design) -> Figure:
     time = np.unique(np.append(np.linspace(0, min(EARLY, end), 150), np.linspace(0, end, 150)))
     in_suv = all(scan.to_suv for scan in scans.values())
     curves = pd.DataFrame(blood_curves(scans.values(), time, in_suv=in_suv), list(scans))
-    subjects = study.table.drop_duplicates("scan").set_index("scan")["subject"]
-    animals = curves.groupby([{name: design.cells[name][0] for name in scans}, subjects.to_dict()]).mean()
+    animals = curves.groupby([{name: design.cells[name][0] for name in scans}, study.subjects]).mean()
 
     figure = Figure((7.2, 2.9), layout="constrained")
     early, whole = figure.subplots(1, 2)
@@ -125,12 +126,12 @@ def _panels(
     for index, ((region, measure), own) in enumerate(panels):
         axes = figure.add_subplot(rows, columns, index + 1)
         draw(axes, by_animal(own))
-        axes.set(xlabel=_short(design.factors[-1]), ylabel=axis_label(measure))
-        axes.set_title("" if title else _short(region), fontsize="medium")
+        axes.set(xlabel=wrapped(design.factors[-1], 28), ylabel=axis_label(measure))
+        axes.set_title("" if title else wrapped(region, 28), fontsize="medium")
         axes.set_ylim(bottom=0 if own["value"].min() >= 0 else None)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if title:
-        figure.suptitle(_short(title))
+        figure.suptitle(wrapped(title, 28))
     if has_legend:
         _legend(figure, design)
     return figure
@@ -157,18 +158,21 @@ def _join_scans(axes: Axes, animals: pd.DataFrame, colour: str, alpha: float = 1
 
 
 def _name_ticks(axes: Axes, names: list[str]) -> None:
-    is_long = max(map(len, names)) > (7 if len(names) > 2 else 10)
-    slant: Mapping = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_long else {}
-    axes.set_xticks(range(len(names)), [_short(name) for name in names], **slant)
+    axes.set_xticks(range(len(names)), [wrapped(name, _TICK) for name in names])
     axes.set_xlim(-0.6, len(names) - 0.4)
+
+
+def _tick_room(names: list[str]) -> float:
+    """The inches that the widest of `_name_ticks` needs."""
+    return 0.1 + 0.075 * max(len(line) for name in names for line in wrapped(name, _TICK).split("\n"))
 
 
 def _legend(figure: Figure, design: Design, **style: str) -> None:
     groups = design.in_order(0)
     lines = [Line2D([], [], **_style(index) | style) for index in range(len(groups))]
-    names = [fill(_short(group), 14) for group in groups]
-    figure.legend(lines, names, title=fill(_short(design.factors[0]), 14), loc="outside right center")
+    names = [wrapped(group, _TICK) for group in groups]
+    figure.legend(lines, names, title=wrapped(design.factors[0], _TICK), loc="outside right center")
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= 28 else f"{name[:27]}\u2026"
+def wrapped(name: str, width: int) -> str:
+    return fill(name, width, max_lines=4, placeholder="\u2026")

@@ -13,6 +13,7 @@ from petif_jax.findings import Level
 from petif_jax.report.group_figures import UNITS, course_figure, dots_figure, inputs_figure
 from petif_jax.report.methods_text import methods_paragraph
 from petif_jax.report.page import drawing, records, render, save_figures
+from petif_jax.report.polar_figures import polar_figure, segment_means
 
 MAX_REGIONS = 20  # drawn; the tables hold all
 _PRINT_DPI = 300
@@ -30,6 +31,8 @@ def group_figures(study: StoredStudy, comparison: Comparison) -> dict[str, Figur
             figures[f"course_{stem}"] = course_figure(own, design, region)
     if any(scan in study.scans for scan in design.cells):
         figures["input_functions"] = inputs_figure(study, design)
+    if len(segments := segment_means(study, design)):
+        figures["polar_maps"] = polar_figure(segments, design)
     return figures
 
 

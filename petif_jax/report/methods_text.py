@@ -1,13 +1,15 @@
 """The methods paragraph of a paper, written from what the results record."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from petif_jax import __version__
 from petif_jax.cohort.comparison import Comparison
 from petif_jax.cohort.protocol import protocols
-from petif_jax.cohort.stored import StoredStudy
+from petif_jax.cohort.stored import ScanFolder, StoredStudy
 from petif_jax.findings import has
 from petif_jax.findings.groups import Groups
+from petif_jax.findings.study import Analysis
 from petif_jax.kinetics.models import MODELS
 from petif_jax.tracer import PlasmaRatio, find_tracer
 
@@ -31,13 +33,13 @@ def _either(values: Iterable[object]) -> str:
 
 def _scans(study: StoredStudy, comparison: Comparison) -> Iterator[str]:
     names = comparison.values["scan"].unique()
-    size = f"{len(names)} dynamic PET scans of {comparison.values['subject'].nunique()} subjects"
+    size = f"In total, {len(names)} dynamic PET scans of {comparison.values['subject'].nunique()} subjects"
     if not (found := protocols(study, names)):
         yield f"{size} were compared. Their settings were not stored."
         return
 
     def share(count: int) -> str:
-        return "" if count == len(names) else f" in {count} scans"
+        return "" if count == len(names) else f" in {count} of the scans"
 
     about = f"{_either(found['species'])}, {_either(found['tracer'])}"
     yield f"{size} ({about}) were quantified with petif-jax {_either(found['release'])}."
@@ -50,19 +52,20 @@ def _scans(study: StoredStudy, comparison: Comparison) -> Iterator[str]:
         yield f"Blood samples anchored it{share(count)}."
     if count := found["calibration"]["the lab's"]:
         yield f"It was calibrated against the laboratory's animals with measured blood{share(count)}."
-    converted = sum(
-        scan.settings["plasma_ratio"] == "species"
-        and find_tracer(scan.provenance["acquisition"]["tracer"]).plasma_ratio(scan.settings["species"])
-        != PlasmaRatio()
-        for scan in scans
+    for source, count in Counter(map(_plasma, scans)).most_common():
+        yield f"Plasma{share(count)} {source}."
+
+
+def _plasma(scan: ScanFolder) -> str:
+    if scan.has(Analysis.PLASMA_MEASURED):
+        return "was measured"
+    ratio = find_tracer(scan.provenance["acquisition"]["tracer"]).plasma_ratio(scan.settings["species"])
+    unless = (
+        ", unless it was measured" if scan.method == "measured" and not scan.provenance["findings"] else ""
     )
-    plasma = "Where it was not measured, plasma" if found["input method"]["measured"] else "Plasma"
-    source = (
-        f"followed from whole blood by the species' published ratio{share(converted)}"
-        if converted
-        else "was taken to equal whole blood"
-    )
-    yield f"{plasma} {source}."
+    if scan.settings["plasma_ratio"] == "species" and ratio != PlasmaRatio():
+        return f"followed from whole blood by the species' published ratio{unless}"
+    return f"was taken to equal whole blood{unless}"
 
 
 def _measures(study: StoredStudy, comparison: Comparison) -> Iterator[str]:

@@ -43,7 +43,8 @@ def input_sketches(scans: Mapping[str, ScanFolder]) -> dict[str, InputSketch]:
         y = HEIGHT * (1 - np.sqrt(np.clip(values / top, 0, 1)))
         return " ".join(f"{a:.0f},{b:.0f}" for a, b in zip(x, y, strict=True) if np.isfinite(b))
 
-    typical = points(time, pd.DataFrame(curves).median().to_numpy())
+    most = pd.DataFrame(curves).dropna(axis="columns", thresh=int(0.7 * len(curves)) + 1)
+    typical = points(time[most.columns], most.median().to_numpy())
     sketches = {}
     for name, scan in scans.items():
         times = scan.input_function["time"].to_numpy()
@@ -72,7 +73,7 @@ def heart_picture(scan: ScanFolder) -> str | None:
     values = np.asarray(nibabel.Nifti1Image.from_filename(files[0]).dataobj) if files else 0.0 * labels
     top = max(np.quantile(np.nan_to_num(values[tuple(heart.T)]), 0.98), 1e-9)
 
-    centre, reach = heart.mean(0), 0.9 * (np.ptp(heart, axis=0) + 2) * size
+    centre, reach = heart.mean(0), 0.75 * (np.ptp(heart, axis=0) + 2) * size
     across = np.mgrid[-1 : 1 : _PIXELS * 1j, -1 : 1 : _PIXELS * 1j] * reach.max()
     planes = []
     for axis in (2, 1):

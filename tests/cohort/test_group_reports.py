@@ -13,10 +13,12 @@ from matplotlib.image import imread
 
 from petif_jax import io
 from petif_jax.cli.main import main
+from petif_jax.cohort.design import make_design
 from petif_jax.findings import has
 from petif_jax.findings.groups import Groups
 from petif_jax.pipeline.compare import open_study, run_comparison
 from petif_jax.report.group_figures import dots_figure, inputs_figure
+from petif_jax.report.polar_figures import polar_figure, segment_means
 from petif_jax.report.study_report import study_page
 from petif_jax.report.thumbnails import heart_picture
 
@@ -139,6 +141,21 @@ def test_a_contrast_says_where_wall_thickness_was_not_removed(results, tmp_path,
         ["Ki_patlak"] if kind in ("thickness and fwhm", "image") else ["Ki_patlak", "Ki_corrected", "MRGlu"]
     )
     assert noted == {("Myocardium", measure) for measure in measures}
+
+
+def test_polar_maps_show_each_groups_mean_where_its_segments_lie(results):
+    for index in range(1, 8):
+        ki = np.where(np.arange(17) == 4, 0.02, 0.1) * (1 + index // 4)  # a basal inferolateral defect
+        io.write_table(
+            results / f"scan {index}" / "segments.tsv", {"segment": range(1, 18), "Ki_corrected": ki}
+        )
+    study = open_study(results)
+    design = make_design(study, ["strain"])
+    *panels, _ = polar_figure(segment_means(study, design), design).axes
+    assert [panel.get_title() for panel in panels] == ["wild (n = 2)", f"{ODD} (n = 2)"]
+    for panel, lowest in zip(panels, ("0.020", "0.040"), strict=True):
+        ((angle, radius),) = [text.get_position() for text in panel.texts if text.get_text() == lowest]
+        assert np.pi < angle < 1.5 * np.pi and radius > 0.75  # between the inferior and the lateral wall
 
 
 def test_scans_of_different_protocols_get_a_warning(results, tmp_path):
