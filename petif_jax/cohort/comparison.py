@@ -118,14 +118,15 @@ def _contrast(
 
 
 def _joined(parts: Sequence[tuple[list[dict], ...]]) -> Tables:
-    """Holm's adjustment runs over the tests that ask one question. The measures repeat one another."""
+    """p is adjusted over the tests that ask one question, in each measure: the measures repeat one another."""
     groups, contrasts, effects = (
         pd.DataFrame([record for part in parts for record in part[index]], columns=columns)
         for index, columns in enumerate((_GROUPS, _CONTRASTS, _EFFECTS))
     )
     for table, question in ((contrasts, ["factor", contrasts["within"].isna()]), (effects, ["effect"])):
         families = table.groupby(["measure", *question])["p"]
-        table["p_adjusted"] = families.transform(lambda p: multipletests(p, method="holm")[1])
+        with np.errstate(divide="ignore"):  # for a p of 1
+            table["p_adjusted"] = families.transform(lambda p: multipletests(p, method="holm-sidak")[1])
     return Tables(groups, contrasts, effects)
 
 

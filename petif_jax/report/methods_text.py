@@ -132,8 +132,8 @@ def _statistics(comparison: Comparison) -> Iterator[str]:
             "pull of the input function's priors, and their intervals include that correction's uncertainty."
         )
     yield (
-        "Two-sided p values were adjusted by Holm's method over the regions and groups of each comparison "
-        f"and measure (statsmodels, through petif-jax {__version__})."
+        "Two-sided p values were adjusted by the Holm-Sidak method over the regions and groups of each "
+        f"comparison and measure (statsmodels, through petif-jax {__version__})."
     )
     if flagged := comparison.values["scan"][comparison.values["is_flagged"]].nunique():
         yield (

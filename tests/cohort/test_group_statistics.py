@@ -131,7 +131,7 @@ def test_values_below_zero_stay_in_and_get_fiellers_interval():
     assert np.isnan(turned.ratio) and turned.p == pytest.approx(row.p)
 
 
-def test_holm_runs_over_the_regions_and_groups_of_a_measure():
+def test_p_is_adjusted_over_the_regions_and_groups_of_a_measure():
     rng = np.random.default_rng(2)
     groups = np.repeat(["a", "b", "c"], 5)
     table = pd.concat(
@@ -142,9 +142,7 @@ def test_holm_runs_over_the_regions_and_groups_of_a_measure():
         ignore_index=True,
     )
     rows = compared(table).tables.contrasts.sort_values("p")
-    np.testing.assert_allclose(
-        rows["p_adjusted"], np.minimum(np.maximum.accumulate(rows["p"] * [4, 3, 2, 1]), 1)
-    )
+    np.testing.assert_allclose(rows["p_adjusted"], np.maximum.accumulate(1 - (1 - rows["p"]) ** [4, 3, 2, 1]))
 
 
 def test_the_result_is_given_with_and_without_flagged_scans():
