@@ -118,7 +118,7 @@ def _contrast(
 
 
 def _joined(parts: Sequence[tuple[list[dict], ...]]) -> Tables:
-    """p is adjusted over the tests that ask one question, in each measure: the measures repeat one another."""
+    """p is adjusted over the tests that ask one question of one measure. Measures repeat one another."""
     groups, contrasts, effects = (
         pd.DataFrame([record for part in parts for record in part[index]], columns=columns)
         for index, columns in enumerate((_GROUPS, _CONTRASTS, _EFFECTS))

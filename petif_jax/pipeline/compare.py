@@ -8,42 +8,71 @@ import pandas as pd
 from petif_jax import io
 from petif_jax.cohort.comparison import Comparison, Tables, compare
 from petif_jax.cohort.design import label, make_design
+from petif_jax.cohort.protocol import protocol_of
 from petif_jax.cohort.stored import ScanFolder, StoredStudy
 from petif_jax.cohort.wide import wide_rows
 from petif_jax.errors import InputError, naming
 from petif_jax.pipeline.folders import read_folder
-from petif_jax.quantify.tissue_models import main_results
+from petif_jax.quantify.tissue_models import main_results, table_columns
+from petif_jax.quantify.uptake import ENDS
 
 _OF_A_STUDY = ("scan", "subject", "region", "status")
+_MEASURES = [
+    name + end
+    for name in ("Ki_patlak", "Ki_corrected", "Ki", "VT_logan", "VT", "MRGlu", "SUV")
+    for end in ENDS
+]
+_WANTED = "give the folder that quantifying a `study` wrote"
 
 
 def open_study(results: Path) -> StoredStudy:
     """From the folder of a study's results, or from its kinetics.tsv."""
     file = results / "kinetics.tsv" if results.is_dir() else results
-    wanted = "give the folder that quantifying a `study` wrote"
     if not file.is_file():
         raise InputError(
-            f"{results}: {'holds no kinetics.tsv' if results.exists() else 'not found'}; {wanted}"
+            f"{results}: {'holds no kinetics.tsv' if results.exists() else 'not found'}; {_WANTED}"
         )
-    table = io.read_results(file)
-    if not set(_OF_A_STUDY) <= set(table.columns) or not main_results(table):
-        raise InputError(f"{file}: holds no results of a study; {wanted}")
-    results_first = table.iloc[:, : table.columns.get_loc("status")]
-    for name in results_first.filter(regex="^(Ki|VT|MRGlu|SUV)").select_dtypes(exclude="number"):
-        raise InputError(
-            f"{file}: the column {name} holds text; a missing value is n/a, and a decimal mark a point"
-        )
-    if (twice := table[table.duplicated(["scan", "region"])]).size:
-        raise InputError(
-            f"{file}: {twice['region'].iloc[0]} of the scan {twice['scan'].iloc[0]} stands twice"
-        )
+    with naming(file):
+        table = _checked(io.read_results(file))
     folders = {scan: file.parent / scan for scan in table["scan"].unique()}
-    scans = {
-        scan: ScanFolder(folder, read_folder(folder).provenance)
-        for scan, folder in folders.items()
-        if (folder / "input_function.tsv").is_file()
-    }
-    return StoredStudy(table, scans)
+    return StoredStudy(
+        table, {scan: _open_scan(folder) for scan, folder in folders.items() if _is_whole(folder)}
+    )
+
+
+def _checked(table: pd.DataFrame) -> pd.DataFrame:
+    """A study's kinetics.tsv, which a user may have edited."""
+    if not set(_OF_A_STUDY) <= set(table.columns):
+        raise InputError(f"holds no results of a study; {_WANTED}")
+    # An earlier release let a study's own column have a name that is now a result's.
+    own = table.columns[table.columns.get_loc("status") + 1 :]
+    table = table.rename(columns={name: f"study_{name}" for name in own if name in table_columns(_MEASURES)})
+    if texts := list(table.filter(_MEASURES).select_dtypes(exclude="number")):
+        raise InputError(
+            f"the column {texts[0]} holds text; a missing value is n/a, and a decimal mark a point"
+        )
+    if not main_results(table):
+        raise InputError("no scan has a Ki or a VT")
+    if len(twice := table[table.duplicated(["scan", "region"])]):
+        raise InputError(f"{twice['region'].iloc[0]} of the scan {twice['scan'].iloc[0]} stands twice")
+    return table
+
+
+def _is_whole(folder: Path) -> bool:
+    return all(
+        (folder / name).is_file() for name in ("provenance.json", "input_function.tsv", "kinetics.tsv")
+    )
+
+
+def _open_scan(folder: Path) -> ScanFolder:
+    scan = ScanFolder(folder, read_folder(folder).provenance)
+    try:
+        protocol_of(scan)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{folder}: its files are not as they were written; quantify the scan again"
+        ) from error
+    return scan
 
 
 def run_comparison(

@@ -14,6 +14,7 @@ from matplotlib.image import imread
 from petif_jax import io
 from petif_jax.cli.main import main
 from petif_jax.cohort.design import make_design
+from petif_jax.errors import InputError
 from petif_jax.findings import has
 from petif_jax.findings.groups import Groups
 from petif_jax.pipeline.compare import open_study, run_comparison
@@ -183,6 +184,28 @@ def test_bad_input_gets_one_line(results, tmp_path, capsys, source, flags, messa
     assert main(["compare", str(results / source), f"--out={tmp_path / 'out'}", *flags]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("kinetics.tsv", "\t0.0", "\t0,0", "Ki_patlak holds text"),
+        ("kinetics.tsv", "scan 1", "scan 0", "LV of the scan scan 0 stands twice"),
+        ("scan 2/provenance.json", '"settings"', '"other"', "not as they were written"),
+        ("scan 2/input_function.tsv", "whole_blood", "blood", "not as they were written"),
+    ],
+)
+def test_edited_results_are_refused(results, name, old, new, message):
+    (results / name).write_text((results / name).read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        open_study(results)
+
+
+def test_an_earlier_studys_own_column_is_not_taken_for_a_result(results, tmp_path):
+    file = results / "kinetics.tsv"
+    file.write_text(file.read_text().replace("\tstrain\tweek", "\torgan\tSUV"))
+    rows = run_comparison(results, tmp_path / "out", ["organ"], report=False).tables.contrasts
+    assert "SUV" not in set(rows["measure"]) and has(rows["notes"][0], Groups.THICKNESS_NOT_REMOVED)
 
 
 def test_a_studys_page_shows_its_warnings_groups_and_every_scan(results):
