@@ -19,6 +19,6 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not str(source) or str(error).startswith(f"{source}: "):
-            raise
-        raise InputError(f"{source}: {error}") from error
+        if str(source) and not str(error).startswith(f"{source}: "):
+            error.args = (f"{source}: {error}",)
+        raise

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from petif_jax.errors import InputError
+from petif_jax.findings import Finding
+from petif_jax.findings.input_function import Fit
 
 
 class Species(NamedTuple):
@@ -24,11 +26,11 @@ def find_species(name: str) -> Species:
     return SPECIES[name]
 
 
-def check_weight(name: str, weight: float | None) -> tuple[str, ...]:
+def check_weight(name: str, weight: float | None) -> tuple[Finding, ...]:
     """Refuses a weight [g] that the species cannot have, and gives a warning for one that is unlikely."""
     low, high = find_species(name).weight_range
     if weight is not None and not low <= weight <= high:
         raise InputError(f"a {name} does not weigh {round(weight, 1):g} g; check `species` and `weight`")
     if name == "rat" and weight is not None and weight < _HEAVY_MOUSE:
-        return (f"At {weight:.0f} g this rat would be a pup. If it is a mouse, its Ki is wrong.",)
+        return (Fit.LIGHT_RAT(weight=weight),)
     return ()

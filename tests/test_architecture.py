@@ -10,6 +10,7 @@ LAYERS = [
         "errors",
         "findings",
         "frames",
+        "lost_frames",
         "organs",
         "pretrained",
         "scan",

@@ -8,8 +8,8 @@ from scipy.optimize import least_squares
 
 from experiments.benchmarks.case import Case, Size
 from petif_jax.compute import in_chunks
-from petif_jax.mcif.paper import PaperProblem, paper_problem
-from petif_jax.mcif.paper_model import LINEAR, SIGNS, Target, fit_from
+from petif_jax.mcif.published.fit import PaperProblem, paper_problem
+from petif_jax.mcif.published.model import LINEAR, SIGNS, Target, fit_from
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.curves import simulate_curves
 

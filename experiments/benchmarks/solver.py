@@ -11,7 +11,7 @@ from jax import Array
 from experiments.benchmarks.case import Case, Size
 from experiments.benchmarks.mcif import simulated_problems
 from petif_jax.compute import product
-from petif_jax.mcif.paper_model import Target, fit_from, linearized
+from petif_jax.mcif.published.model import Target, fit_from, linearized
 
 
 def cases(size: Size) -> Iterator[Case]:

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
-
-from petif_jax.kinetics.types import Values
 
 _SERIES_TERMS = 10  # float32 accuracy up to (fastest - slowest) * time = 1
 
@@ -41,7 +40,7 @@ def convolve_exponentials(rates: Sequence[ArrayLike], time: ArrayLike, *, integr
 
 def _series(offsets: Sequence[ArrayLike], time: Array, order: int) -> Array:
     """The Taylor series about the slowest rate, whose terms are complete symmetric polynomials."""
-    symmetric: list[Values] = [1.0] + [0.0] * (_SERIES_TERMS - 1)
+    symmetric: list[Any] = [1.0, *[0.0] * (_SERIES_TERMS - 1)]
     for offset in offsets:
         for degree in range(1, _SERIES_TERMS):
             symmetric[degree] = symmetric[degree] + offset * symmetric[degree - 1]

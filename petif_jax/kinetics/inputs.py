@@ -5,20 +5,21 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
+from jaxtyping import Float
 
+from petif_jax.arrays import Scalar, Values
 from petif_jax.compute import product
 from petif_jax.kinetics.exponentials import convolve_exponentials
-from petif_jax.kinetics.types import Values
 
 
 class Injection(NamedTuple):
     """A steady injection, smoothed on its way to the heart and then cleared by a sum of exponentials."""
 
-    onset: Values  # seconds
-    duration: Values  # seconds
-    dispersion: Values  # seconds
-    amplitudes: Values  # (terms,), the curve that an instant injection would give at its onset
-    rates: Values  # (terms,), 1/min
+    onset: Scalar  # seconds
+    duration: Scalar  # seconds
+    dispersion: Scalar  # seconds
+    amplitudes: Float[Values, " terms"]  # the curve that an instant injection would give at its onset
+    rates: Float[Values, " terms"]  # 1/min
 
 
 def injection_curve(injection: Injection, time: Array) -> Array:
@@ -37,13 +38,13 @@ def injection_curve(injection: Injection, time: Array) -> Array:
 class Feng(NamedTuple):
     """(A1 u - A2 - A3) exp(L1 u) + A2 exp(L2 u) + A3 exp(L3 u), at u minutes past `tau` seconds; L <= 0."""
 
-    A1: Values
-    A2: Values
-    A3: Values
-    L1: Values
-    L2: Values
-    L3: Values
-    tau: Values
+    A1: Scalar
+    A2: Scalar
+    A3: Scalar
+    L1: Scalar
+    L2: Scalar
+    L3: Scalar
+    tau: Scalar
 
     @property
     def rates(self) -> Array:
@@ -55,7 +56,7 @@ class Feng(NamedTuple):
         return jnp.stack([-self.A2 - self.A3, self.A2, self.A3, self.A1])
 
 
-def feng_terms(rates: Array, elapsed: Array, *through: Array, integrals: int = 0) -> Array:
+def feng_terms(rates: Array, elapsed: Values, *through: Array, integrals: int = 0) -> Array:
     """Feng's three exponentials and u exp(L1 u) at `elapsed` minutes, shape (..., 4, times).
 
     Each is convolved with exp(-rate t) for the rates in `through`, of shape (...), and then integrated.
@@ -71,7 +72,7 @@ def feng_curve(feng: Feng, time: Array) -> Array:
     return product(feng.amplitudes, feng_terms(feng.rates, (time - feng.tau) / 60))
 
 
-def feng_term_means(rates: Array, tau: ArrayLike, edges: Array, *through: Array) -> Array:
+def feng_term_means(rates: Array, tau: ArrayLike, edges: Values, *through: Array) -> Array:
     """Exact means of `feng_terms` between consecutive `edges` [s]; zero between equal ones."""
     areas = feng_terms(rates, (edges - tau) / 60, *through, integrals=1)
     return jnp.diff(areas) * (60 / jnp.maximum(jnp.diff(edges), 1e-3))

@@ -25,6 +25,13 @@ class FrameMeans(NamedTuple):
     area: np.ndarray
 
 
+class WallDrift(NamedTuple):
+    """What changes the myocardium's curve from frame to frame, with rows as in `FrameMeans`."""
+
+    filling: np.ndarray  # the relative change in the wall's share of it, at the blood's expense
+    surroundings: np.ndarray  # what lung, liver and chest add to it
+
+
 def with_draws(estimate: Input, draws: np.ndarray | None) -> Input:
     """The input in row 0 and, in further rows, each of the `draws` of whole blood with its plasma."""
     time, whole_blood, plasma = (np.asarray(part, np.float32) for part in estimate)
@@ -49,15 +56,22 @@ def patlak_lines(curves: np.ndarray, means: FrameMeans, late: np.ndarray) -> Pat
 
 
 def corrected_ki(
-    curve: np.ndarray, recovery: np.ndarray, surroundings: np.ndarray, means: FrameMeans, late: np.ndarray
+    curve: np.ndarray,
+    recovery: np.ndarray,
+    drift: WallDrift | None,
+    surroundings: np.ndarray,
+    means: FrameMeans,
+    late: np.ndarray,
 ) -> dict[str, float]:
     """Patlak for the wall itself: less what blood and surroundings spill in, and its recovery undone."""
     known = len(means.plasma) > 1
     if len(means.plasma) != len(recovery):  # the input's own draws are all alike, or it has none
         means = FrameMeans(*(part[:1] for part in means))
     errors = np.append(0, np.random.default_rng(1).normal(0, _SURROUNDINGS_ERROR, len(recovery) - 1))
-    cleared = curve - (1 + errors[:, None]) * surroundings
-    wall = (cleared - recovery[:, 1:] * means.whole_blood) / recovery[:, :1]
+    filling, modelled = drift or (0.0, 0.0)
+    cleared = curve - (1 + errors[:, None]) * surroundings - modelled
+    mixed = (cleared - recovery[:, 1:] * means.whole_blood) / recovery[:, :1]
+    wall = (mixed + filling * means.whole_blood) / (1 + filling)
     return ki_interval("Ki_corrected", patlak_lines(wall, means, late), late.sum(), known=known)
 
 

@@ -6,17 +6,19 @@ tabulated once, as a Chebyshev series in the rate, and every tissue curve is the
 
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
+from jaxtyping import Float
 
+from petif_jax.arrays import Values
 from petif_jax.compute import product
 from petif_jax.frames import Frames
 from petif_jax.kinetics.exponentials import convolve_exponentials
 from petif_jax.kinetics.two_tissue import Rates, impulse_response
-from petif_jax.kinetics.types import Values
 
 FASTEST_RATE = 40.0  # 1/min; a faster exchange is in equilibrium within any frame
 TERMS = 28
@@ -30,23 +32,28 @@ _TO_SERIES = np.linalg.inv(np.polynomial.chebyshev.chebvander(_NODES, TERMS - 1)
 class Input(NamedTuple):
     """An input function: zero before its first time [s], straight between times, level after the last."""
 
-    time: Values
-    whole_blood: Values
-    plasma: Values
+    time: Float[Values, " knots"]
+    whole_blood: Float[Values, " knots"]
+    plasma: Float[Values, " knots"]
+
+
+EACH_ROW = Input._make((None, 0, 0))  # for `vmap` over inputs that share their times
 
 
 class Responses(NamedTuple):
     """Frame means of all that an input can do. Each is linear in the input's values."""
 
-    whole_blood: Values  # (frames,)
-    plasma: Values  # (frames,)
-    area: Values  # (frames,), plasma integrated over minutes
-    series: Values  # (TERMS, frames), plasma convolved with exponentials; see `series_weights`
+    whole_blood: Float[Values, "... frames"]
+    plasma: Float[Values, "... frames"]
+    area: Float[Values, "... frames"]  # plasma integrated over minutes
+    series: Float[Values, "... terms frames"]  # plasma convolved with exponentials; see `series_weights`
 
 
 @jax.jit
 def responses(blood: Input, frames: Frames, delay: ArrayLike = 0.0) -> Responses:
     """Tabulates an input's effect in each frame. The input reaches the tissue `delay` seconds later."""
+    chex.assert_equal_shape(blood)
+    chex.assert_equal_shape(frames)
     time = jnp.asarray(blood.time) + delay
     plasma, convolved = _frame_means(time, blood.plasma, frames, np.append(0.0, _NODE_RATES))
     whole_blood, _ = plasma_and_area(time, blood.whole_blood, frames)
@@ -104,6 +111,12 @@ def region_curve(table: Responses, rates: Rates, blood_volume: ArrayLike = 0.0) 
     """Frame means of (1 - vB) tissue + vB whole blood, shape (..., frames)."""
     vb = jnp.asarray(blood_volume)[..., None]
     return (1 - vb) * product(tissue_weights(rates), table.series) + vb * table.whole_blood
+
+
+def reading_weights(knots: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """(times, knots): reads a straight-line curve at `time`."""
+    position = np.interp(time, knots, np.arange(knots.size), left=-1)
+    return np.maximum(1 - np.abs(position[:, None] - np.arange(knots.size)), 0)
 
 
 def through_frames(frames: Frames, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

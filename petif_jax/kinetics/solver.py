@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -11,7 +12,7 @@ from jax.typing import ArrayLike
 from petif_jax.compute import product
 
 Residuals = Callable[[Array, Any], Array]
-Linearized = Callable[[Array, Any], tuple[Array, Array]]  # residuals (m,) and their slopes (n, m)
+Linearized = Callable[[Array, Any], tuple]  # residuals (m,), their Jacobian (n, m), and any by-products
 _LARGEST_UNROLLED = 8
 
 
@@ -20,6 +21,7 @@ class Solution(NamedTuple):
     cost: Array  # half the sum of squared residuals
     converged: Array
     steps: Array
+    by_products: tuple = ()  # those at `parameters`
 
 
 class _Point(NamedTuple):
@@ -27,6 +29,7 @@ class _Point(NamedTuple):
     cost: Array
     gradient: Array
     curvature: Array  # Gauss-Newton
+    by_products: tuple
 
 
 class _State(NamedTuple):
@@ -56,17 +59,22 @@ def least_squares(
     *,
     lower: ArrayLike = -jnp.inf,
     upper: ArrayLike = jnp.inf,
-    tolerance: float = 1e-5,
+    tolerance: ArrayLike = 1e-5,
     max_steps: int = 100,
+    by_products: tuple = (),
 ) -> Solution:
-    """Minimises from `start` until a step can lower the cost by no more than `tolerance` of itself."""
+    """Minimises from `start` until a step can lower the cost by no more than `tolerance` of itself.
+
+    `by_products` are arrays of the shapes that `linearized` gives after its first two.
+    """
 
     def step(state: _State) -> _State:
-        values, slopes = linearized(state.trial, args)
+        values, slopes, *others = linearized(state.trial, args)
+        chex.assert_shape(slopes, (*start.shape, *values.shape))
         # One product gives the cost, the gradient and the curvature.
         stacked = jnp.concatenate([slopes, values[None]])
         gram = product(stacked, stacked.T)
-        tried = _Point(state.trial, gram[-1, -1] / 2, gram[-1, :-1], gram[:-1, :-1])
+        tried = _Point(state.trial, gram[-1, -1] / 2, gram[-1, :-1], gram[:-1, :-1], tuple(others))
         gained = state.best.cost - tried.cost
         better = (gained > 0) & jnp.isfinite(jnp.trace(gram))
         best = jax.tree.map(lambda new, old: jnp.where(better, new, old), tried, state.best)
@@ -82,10 +90,12 @@ def least_squares(
 
     start = jnp.clip(start, lower, upper)
     zero, one = jnp.zeros_like(start), jnp.ones((), start.dtype)
-    unknown = _Point(start, one * jnp.inf, zero, jnp.diag(zero))
+    unknown = _Point(start, one * jnp.inf, zero, jnp.diag(zero), by_products)
     state = _State(unknown, start, one, 0.05 * one, zero, jnp.array(False), jnp.array(0))
     state = jax.lax.while_loop(lambda s: ~s.converged & (s.steps < max_steps), step, state)
-    return Solution(state.best.parameters, state.best.cost, state.converged, state.steps)
+    return Solution(
+        state.best.parameters, state.best.cost, state.converged, state.steps, state.best.by_products
+    )
 
 
 def _propose(point: _Point, damping: Array, lower: ArrayLike, upper: ArrayLike) -> tuple[Array, Array]:

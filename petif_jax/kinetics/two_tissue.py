@@ -6,19 +6,19 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from petif_jax.kinetics.types import Values
+from petif_jax.arrays import Scalar
 
 
 class Rates(NamedTuple):
     """K1 in mL/min/mL and the others per minute. With k4 = 0 the tracer is trapped for good."""
 
-    K1: Values
-    k2: Values
-    k3: Values
-    k4: Values = 0.0
+    K1: Scalar
+    k2: Scalar
+    k3: Scalar
+    k4: Scalar = 0.0
 
     @property
-    def Ki(self) -> Values:
+    def Ki(self) -> Scalar:
         """The net influx rate, K1 k3 / (k2 + k3); all of K1 where nothing leaves."""
         stays = self.k2 + self.k3 == 0
         return self.K1 * (self.k3 + stays) / (self.k2 + self.k3 + stays)

@@ -10,8 +10,32 @@ from petif_jax.kinetics.arrival import find_onset
 from petif_jax.organs import required_row
 from petif_jax.scan import Curves
 
-MIN_EARLY_FRAMES = 3
-_EARLY = 180.0  # seconds after arrival; any bolus has passed by then
+EARLY = 180.0  # seconds after arrival; any bolus has passed by then
+SLOW_INPUT = "as after an intraperitoneal dose or a missed vein"
+USE_MEASURED = "the fitted input needs an intravenous bolus, so use `method=measured`"
+_USE_POPULATION = "use `method=population` or `method=measured`"
+_LEAST_EARLY_FRAMES = 3  # for the rise, the peak and the fall
+_LATEST_START = 30.0  # seconds; a first frame that starts later has missed a usual injection
+_FIRST_PASS = 45.0  # seconds; until then even a hot wall holds little beside the blood
+_SWAPPED_RATIO = 0.7  # LV over myocardium in the first pass, where a true LV is above 1
+_SWAPPED_RISE = 1.2  # that ratio's rise by the end of the scan, where a true LV's falls
+# The shares of the wall's scaled curve that are taken off the LV's: a safe one, and nearly all.
+_SOME_SPILL, _MOST_SPILL = 0.8, 0.95
+_AFTER_PEAK = (15.0, 60.0)  # seconds in which a bolus falls
+_LEAST_FALL = 1.1  # the peak over that stretch; less is within a short frame's noise
+_LEAST_RISE = 1.5  # the peak over the late level, which any bolus exceeds
+_LEAST_BLOOD = 0.05  # of the late LV; a smaller remainder is only the error of taking the wall off
+# A scan that missed the bolus starts near the LV's peak, falls little, and finds the organs already filled.
+_NEAR_PEAK, _SMALL_FALL, _FILLED = 0.8, 2.6, 0.74
+_SETTLED = (60.0, 150.0)  # seconds from the first frame's start; what it is compared with
+
+
+class NoBolus(InputError):
+    """Curves that hold no bolus to fit. An input that was found another way may still serve them."""
+
+    def __init__(self, cause: str, remedy: str = _USE_POPULATION) -> None:
+        super().__init__(f"{cause}; {remedy}")
+        self.cause = cause
 
 
 class Bolus(NamedTuple):
@@ -26,53 +50,61 @@ def find_bolus(curves: Curves, organs: dict[str, int]) -> Bolus:
     frames = curves.frames
     lv, wall = (curves.values[required_row(organ, organs, curves.regions)] for organ in ("lv", "myocardium"))
     onset, resolution = find_onset(frames, lv, curves.acquisition.injection_time)
-    if frames.start[0] - onset > 30:
-        raise InputError(
-            f"no bolus: it had passed by the first frame, {frames.start[0] - onset:g} s after the injection"
-        )
-    if frames.start[0] > 30 and onset < frames.end[0]:
-        raise InputError(f"no bolus: the first frame starts at {frames.start[0]:g} s, after it has passed")
-    early = (frames.end > onset) & (frames.middle < onset + _EARLY)
+    if (missed := frames.start[0] - onset) > _LATEST_START:
+        raise NoBolus(f"no bolus: it had passed by the first frame, {missed:g} s after the injection")
+    if frames.start[0] > _LATEST_START and onset < frames.end[0]:
+        raise NoBolus(f"no bolus: the first frame starts at {frames.start[0]:g} s, after it has passed")
+    early = (frames.end > onset) & (frames.middle < onset + EARLY)
     late = frames.middle > onset + (frames.end[-1] - onset) / 2
     if lv.max() <= 0 or wall[late].sum() <= 0 or lv[late].sum() <= 0:
-        raise InputError("no bolus: the LV or the myocardium holds no activity")
-    if early.sum() < MIN_EARLY_FRAMES:
-        raise InputError(
-            f"no bolus can be seen: {early.sum()} frames in the {_EARLY:g} s after activity arrives, "
-            f"and a fit needs {MIN_EARLY_FRAMES}; check the unit of the frame times"
+        raise NoBolus("no bolus: the LV or the myocardium holds no activity", "check the regions")
+    if early.sum() < _LEAST_EARLY_FRAMES:
+        raise NoBolus(
+            f"no bolus can be seen: {early.sum()} frames in the {EARLY:g} s after activity arrives, and a "
+            f"fit needs {_LEAST_EARLY_FRAMES}",
+            f"check the unit of the frame times, or {_USE_POPULATION}",
         )
     if np.allclose(lv * wall.sum(), wall * lv.sum(), rtol=1e-3, atol=0):
-        raise InputError(
-            "the LV and myocardium curves have the same shape, so blood cannot be told from wall"
-        )
+        raise NoBolus("the LV and myocardium curves have the same shape", "blood cannot be told from wall")
 
     late_ratio = lv[late].sum() / wall[late].sum()
     peak = _find_peak(frames, lv, wall * late_ratio, min(1, 1 / late_ratio), early, late)
-    first_pass = early & (frames.start < min(frames.middle[peak], onset + 45))
+    if peak is None and lv[0] > _NEAR_PEAK * lv[early].max():
+        raise NoBolus("no bolus in the LV curve, as if the scan started after the injection")
+    if peak is None:
+        raise NoBolus(f"no bolus in the LV curve: it has no early peak, {SLOW_INPUT}", USE_MEASURED)
+    first_pass = early & (frames.start < min(frames.middle[peak], onset + _FIRST_PASS))
     early_ratio = lv[first_pass].sum() / max(wall[first_pass].sum(), 1e-30)
-    if early_ratio < 0.7 and late_ratio > 1.2 * early_ratio:
-        raise InputError("the bolus is higher in the myocardium than in the LV; are the two names swapped?")
+    if early_ratio < _SWAPPED_RATIO and late_ratio > _SWAPPED_RISE * early_ratio:
+        raise NoBolus("the bolus is higher in the myocardium than in the LV", "are the two names swapped?")
     return Bolus(onset, float(frames.middle[peak]), resolution)
+
+
+def started_late(frames: Frames, values: np.ndarray) -> bool:
+    """Whether the first frame of `values` (LV, myocardium, further organs) follows the bolus."""
+    elapsed = frames.middle - frames.start[0]
+    settled = (elapsed > _SETTLED[0]) & (elapsed < _SETTLED[1])
+    if not settled.any() or values[0, 0] < _NEAR_PEAK * values[0, elapsed < EARLY].max():
+        return False
+    fall, wall, *organs = values[:, 0] / np.maximum(values[:, settled].mean(1), 1e-30)
+    return bool(fall < _SMALL_FALL and min(organs, default=wall / fall) > _FILLED)
 
 
 def _find_peak(
     frames: Frames, lv: np.ndarray, wall: np.ndarray, spill: float, early: np.ndarray, late: np.ndarray
-) -> int:
+) -> int | None:
     """A hot wall can hide the bolus in the LV, so some or most of it is taken off first.
 
     `wall` is scaled to the LV's late level, and `spill` is the most of it that is likely to be in the LV.
     """
-    for blood_like in (
-        lv - 0.8 * spill * wall,
-        lv - 0.95 * wall,
-        lv * (frames.start < frames.start[early][0] + 60),
-    ):
+    soon, later = _AFTER_PEAK
+    first_minute = lv * (frames.start < frames.start[early][0] + later)
+    for blood_like in (lv - _SOME_SPILL * spill * wall, lv - _MOST_SPILL * wall, first_minute):
         peak = int(np.argmax(np.where(early, blood_like, -np.inf)))
-        following = (frames.middle > frames.middle[peak] + 15) & (frames.start < frames.end[peak] + 60)
-        falls = following.any() and lv[peak] > 1.1 * abs(lv[following].mean())
-        stands_out = blood_like[late].any() and blood_like[peak] > 1.5 * max(
-            blood_like[late].mean(), 0.05 * lv[late].mean()
-        )
-        if falls or (stands_out and lv[peak] > 1.5 * lv.min()):
+        following = (frames.middle > frames.middle[peak] + soon) & (frames.start < frames.end[peak] + later)
+        falls = following.any() and lv[peak] > _LEAST_FALL * abs(lv[following].mean())
+        floor = max(blood_like[late].mean(), _LEAST_BLOOD * lv[late].mean())
+        stands_out = blood_like[late].any() and blood_like[peak] > _LEAST_RISE * floor
+        if falls or (stands_out and lv[peak] > _LEAST_RISE * lv.min()):
             return peak
-    raise InputError("no bolus in the LV curve: it has no early peak")
+    return None

@@ -11,20 +11,22 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from petif_jax.errors import naming
+from petif_jax.findings import Finding
 from petif_jax.kinetics.patlak import T_STAR, patlak_ki
 from petif_jax.kinetics.sampled import Input
-from petif_jax.mcif.bolus import find_bolus
-from petif_jax.mcif.diagnosis import check_samples, diagnose, suv_is_implausible
-from petif_jax.mcif.posterior import Posterior, Problem, differentiable_mode, prior_point, solve
-from petif_jax.mcif.priors import FLAT, MIXING, ORGAN_PRIORS, Priors, default_priors, replace_priors
-from petif_jax.mcif.problem import build_problem
-from petif_jax.organs import find_organs
-from petif_jax.scan import Blood, Curves, require_fdg
+from petif_jax.mcif.checks import check_fit
+from petif_jax.mcif.departures import DECAY_POWERS, Departure, probabilities, weigh_departures
+from petif_jax.mcif.model import ModelCurves
+from petif_jax.mcif.posterior import Posterior, solve, solve_again
+from petif_jax.mcif.priors import MIXING, Prior, PriorChanges, Priors, replace_priors
+from petif_jax.mcif.problem import Problem, fitted_rows, prepare
+from petif_jax.mcif.samples import sample_error_quantiles
+from petif_jax.scan import Blood, Curves
+from petif_jax.tracer import F18_HALF_LIFE
 
 DRAWS = 512
-_ROUNDS = 3  # of fitting and then re-estimating the noise
-_EARLY_SUV = 2.8  # a typical LV over the three minutes after its peak
-_CALIBRATION = 0.92  # on the posterior's SD; the wide priors alone cover 98% on the calibration seeds
+_CALIBRATION = 0.92  # on the posterior's SD
+_BOLUS_PASSED = 45.0  # seconds after the injection's end
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,66 +35,92 @@ class Mcif:
 
     curves: Curves
     rows: dict[str, int]  # the organs that were fitted, and their rows of `curves.values`
-    priors: Priors
-    findings: dict[str, str]  # warnings, by their kind
     problem: Problem
     posterior: Posterior
-    scale: float  # the problem's unit over the scan's
+    departures: list[Departure]
+    warnings: tuple[Finding, ...]
 
     @property
-    def warnings(self) -> tuple[str, ...]:
-        return tuple(self.findings.values())
+    def priors(self) -> Priors:
+        organs = Prior(*(part[: len(self.rows) - 2] for part in self.problem.priors["organs"]))
+        return self.problem.priors | {"organs": organs}
 
     @property
     def parameters(self) -> dict[str, np.ndarray]:
-        return dict(self.posterior.at_mode.parameters)
+        return {name: np.asarray(value) for name, value in self.posterior.mode.parameters.items()}
 
     @property
     def input(self) -> Input:
-        prediction = self.posterior.at_mode.prediction
-        return Input(
-            self.problem.design.time, prediction.whole_blood / self.scale, prediction.plasma / self.scale
-        )
+        return self._as_input(self.posterior.mode.curves)
 
     @property
     def whole_blood(self) -> np.ndarray:
         """The input's mean in each of the scan's frames."""
-        return (self.input.whole_blood @ self.problem.design.unit.whole_blood)[: self.curves.values.shape[1]]
+        return np.asarray(self.posterior.whole_blood)[self._frames]
 
     @property
     def fitted(self) -> dict[str, np.ndarray]:
         """The model's curve for each region that it was fitted to."""
-        regions = self.posterior.at_mode.prediction.regions[:, : self.curves.values.shape[1]] / self.scale
-        return {
-            self.curves.regions[row]: curve for row, curve in zip(self.rows.values(), regions, strict=True)
-        }
+        curves = np.asarray(self.posterior.mode.curves.regions)[:, self._frames]
+        return {self.curves.regions[row]: curves[index] for index, row in enumerate(self.rows.values())}
 
     def draws(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Joint posterior draws, the same every time: whole blood at `input.time`, and the coefficients."""
-        normals = _normals(len(self.posterior.point))
-        time, mode, _ = self.input
-        moves = normals @ self.posterior.blood_spread / self.scale
-        # The tail is uncertain by a factor. The bolus is uncertain in its timing, which must keep its area.
-        tail = time > self.parameters["onset"] + self.parameters["duration"] + 45
-        blood = mode + moves
-        blood[:, tail] = mode[tail] * np.exp(moves[:, tail] / mode[tail])
-        factors = np.exp(normals @ self.posterior.mixing_spread).T
-        return blood, {
-            name: self.parameters[name] * factor for name, factor in zip(MIXING, factors, strict=True)
-        }
+        """Joint posterior draws, the same every time: whole blood at `input.time`, and the heart's mixing.
 
-    def refit(self, values: ArrayLike, priors: Priors | None = None) -> Input:
-        """The input for other `curves.values` or priors; differentiable in both. The noise levels stay."""
-        chosen = jnp.asarray(values)[np.array(list(self.rows.values()))] * self.scale
-        problem = self.problem._replace(
-            values=jnp.zeros_like(self.problem.values).at[:, : chosen.shape[1]].set(chosen)
+        That is the four coefficients, and in each frame the "filling" and "surroundings" of `ModelCurves`.
+        "decay" is the factor that the curves lack in a draw which takes their decay correction to be wrong.
+        """
+        found, spread, samples = self.posterior.mode, self.posterior.spread, self.problem.samples
+        errors = sample_error_quantiles(samples, np.asarray(self.posterior.sample_faults), DRAWS)
+        pulls = samples.precision * (self.posterior.weights.sample_errors - errors)
+        normals = _normals(len(self.posterior.point)) + np.asarray(pulls @ spread.z_scores["samples"].T)
+        # Each mishap gets its share of the draws, counted from the other end than the samples' faults.
+        picks = np.searchsorted(
+            np.cumsum(probabilities(self.departures)), (np.arange(DRAWS, 0, -1) - 0.5) / DRAWS
         )
-        prediction = differentiable_mode(problem, priors or self.priors, self.posterior.point).prediction
-        return Input(problem.design.time, prediction.whole_blood / self.scale, prediction.plasma / self.scale)
+        normals += np.array([*(one.shift for one in self.departures), 0 * normals[0]])[picks]
+        powers = np.array([*(DECAY_POWERS.get(one.code, 0) for one in self.departures), 0])[picks]
 
-    def ki(self, values: ArrayLike, priors: Priors | None = None, *, t_star: float = T_STAR) -> Array:
+        # The tail is uncertain by a factor. The bolus is uncertain in its timing, which must keep its area.
+        p, best, moves = self.parameters, found.curves.whole_blood, normals @ spread.curves.whole_blood
+        tail = self.input.time > p["onset"] + p["duration"] + _BOLUS_PASSED
+        blood = np.asarray(best + moves)
+        blood[:, tail] = best[tail] * np.exp(moves[:, tail] / best[tail])
+        mixing = {name: p[name] * np.exp(normals @ spread.parameters[name] / p[name]) for name in MIXING}
+        for name in ("filling", "surroundings"):
+            mixing[name] = (getattr(found.curves, name) + normals @ getattr(spread.curves, name))[
+                :, self._frames
+            ]
+        return blood, mixing | {"decay": 2 ** np.outer(powers, self.curves.frames.middle / F18_HALF_LIFE)}
+
+    def refit(self, values: ArrayLike, priors: PriorChanges | None = None) -> Input:
+        """The input for other `curves.values` or priors; differentiable in both. The weights stay.
+
+        `priors` replaces some or all of `self.priors`. A fit that does not converge gives NaN.
+        """
+
+        def within(padded: ArrayLike, part: Array) -> Array:
+            return jnp.asarray(padded).at[tuple(map(slice, jnp.shape(part)))].set(part)
+
+        given = (
+            jnp.asarray(values)[np.array(list(self.rows.values()))],
+            replace_priors(self.priors, priors or {}),
+        )
+        values, beliefs = jax.tree.map(within, (self.problem.values, self.problem.priors), given)
+        again = solve_again(self.problem._replace(values=values, priors=beliefs), self.posterior)
+        time, *curves = self._as_input(again.mode.curves)
+        return Input(time, *(jnp.where(again.converged, curve, jnp.nan) for curve in curves))
+
+    def ki(self, values: ArrayLike, priors: PriorChanges | None = None, *, t_star: float = T_STAR) -> Array:
         """Every region's Patlak Ki after `refit`; differentiable like it."""
         return patlak_ki(values, self.refit(values, priors), self.curves.frames, t_star=t_star)
+
+    @property
+    def _frames(self) -> slice:
+        return slice(self.curves.values.shape[1])
+
+    def _as_input(self, model: ModelCurves) -> Input:
+        return Input(self.problem.design.time, model.whole_blood, model.plasma)
 
     def __repr__(self) -> str:
         mixing = ", ".join(f"{name}={self.parameters[name]:.2f}" for name in MIXING)
@@ -104,7 +132,7 @@ def fit_mcif(
     species: str,
     *,
     samples: Blood | None = None,
-    priors: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
+    priors: PriorChanges | None = None,
     organs: Mapping[str, str] | None = None,
 ) -> Mcif:
     """The blood input that best explains the LV, the myocardium and any brain, liver, muscle, lung or RV.
@@ -112,40 +140,12 @@ def fit_mcif(
     `priors` replaces some of `default_priors` by (centre, SD of the logarithm) pairs. `organs` names the
     regions whose names are no known synonym, as in {"lv": "VOI 1"}.
     """
+    problem = prepare(curves, species, samples=samples, priors=priors, organs=organs)
+    posterior, rows = jax.device_get(solve(problem)), fitted_rows(curves, organs)
+    departures = weigh_departures(problem, posterior, curves.frames)
     with naming(curves.source):
-        require_fdg(curves)
-        found = find_organs(curves.regions, organs)
-        further = [
-            organ for organ in ORGAN_PRIORS if organ in found and curves.values[found[organ]].sum() > 0
-        ]
-        beliefs = replace_priors(default_priors(species, further), priors or {})
-        bolus, frames = find_bolus(curves, found), curves.frames
-        rows = {organ: found[organ] for organ in ("lv", "myocardium", *further)}
-        values = curves.values[list(rows.values())]
-        if samples is not None:
-            check_samples(samples, frames, values[0])
-        ratio = curves.tracer.plasma_ratio(species)
-
-        def attempt(scale: float, beliefs: Priors) -> tuple[Problem, Posterior]:
-            return _settle(build_problem(frames, values, list(rows), bolus, ratio, samples, scale), beliefs)
-
-        early = (frames.end > bolus.peak) & (frames.start < bolus.peak + 180)
-        rough_scale = _EARLY_SUV / np.average(values[0, early], weights=frames.duration[early])
-        scale = curves.to_suv if curves.to_suv and 0.2 < curves.to_suv / rough_scale < 5 else None
-        if scale:
-            problem, posterior = attempt(scale, beliefs)
-        findings = {}
-        if not scale or suv_is_implausible(posterior):
-            scale = rough_scale
-            beliefs = replace_priors(beliefs, {"blood_level": (beliefs["blood_level"].centre, FLAT)})
-            problem, posterior = attempt(scale, beliefs)
-            if curves.to_suv:
-                findings["suv"] = (
-                    "The blood's SUV is far from any usual animal's. Check the dose, the weight, the unit "
-                    "and the injection. The fit did not rely on SUV."
-                )
-        findings |= diagnose(problem, posterior, [curves.regions[row] for row in rows.values()])
-    return Mcif(curves, rows, beliefs, findings, problem, posterior, float(scale))
+        warnings = check_fit(curves, rows, problem, posterior, departures)
+    return Mcif(curves, rows, problem, posterior, departures, warnings)
 
 
 @cache
@@ -154,11 +154,3 @@ def _normals(size: int) -> np.ndarray:
     half = np.random.default_rng(0).standard_normal((DRAWS // 2, size))
     half = np.linalg.solve(np.linalg.cholesky(half.T @ half / len(half)), half.T).T
     return (_CALIBRATION * np.concatenate([half, -half])).astype(np.float32)
-
-
-def _settle(problem: Problem, priors: Priors) -> tuple[Problem, Posterior]:
-    posterior = solve(problem, priors, prior_point(problem, priors))
-    for _ in range(_ROUNDS - 1):
-        problem = problem._replace(noise=posterior.noise)
-        posterior = solve(problem, priors, posterior.point)
-    return jax.device_get((problem, posterior))

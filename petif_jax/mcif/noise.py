@@ -6,12 +6,15 @@ input's tail.
 
 from typing import NamedTuple
 
+import chex
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import Float
 
+from petif_jax.arrays import Values
 from petif_jax.frames import Frames
-from petif_jax.kinetics.types import Values
 from petif_jax.tracer import F18_HALF_LIFE
 
 _JITTER = 0.008  # frame to frame, of a region's activity
@@ -20,26 +23,34 @@ _WANDER = 0.01  # slow, over log time
 _CREEP = 0.03  # steady, over an hour
 _COUNT_LEVELS = np.geomspace(1e-5, 30, 42)  # variance of a one-second frame over squared mean activity
 _DRIFT_LEVELS = np.geomspace(0.5, 64, 8)  # factors on the drift's variance
+_DRIFT_SPREAD = 1.2  # the prior SD of their logarithm
+TYPICAL_COUNTS = 0.02
+
+
+class NoiseLevels(NamedTuple):
+    counts: Float[Values, " regions"]
+    drift: Float[Values, " regions"]
 
 
 class Noise(NamedTuple):
-    """Each region's covariance in a basis where it is diagonal: counts + drift x `drift_shape`."""
+    """Each region's covariance in a basis where it is diagonal: counts + drift x `drift_shape`.
 
-    basis: Values  # (regions, frames, frames); rows of zeros for padding
-    drift_shape: Values  # (regions, frames)
-    counts: Values  # (regions,)
-    drift: Values  # (regions,)
+    Both arrays are zero for a frame or a region that is only padding, so it has no weight.
+    """
 
-    def rotate(self, differences: Array) -> Array:
-        return jnp.einsum("rij,rj->ri", self.basis, differences, precision="highest")
+    basis: Float[Values, "regions frames frames"]
+    drift_shape: Float[Values, "regions frames"]
 
-    @property
-    def sd(self) -> Array:
-        return jnp.sqrt(self.counts[:, None] + self.drift[:, None] * self.drift_shape)
+    def variance(self, levels: NoiseLevels) -> Values:
+        return levels.counts[:, None] + levels.drift[:, None] * self.drift_shape
+
+    def whiten(self, differences: Float[Values, "... regions frames"], levels: NoiseLevels) -> Values:
+        """`differences` as independent unit normals. NumPy in gives NumPy out."""
+        return (self.basis * differences[..., None, :]).sum(-1) / self.variance(levels) ** 0.5
 
 
-def describe_noise(frames: Frames, values: np.ndarray, onset: float, length: int) -> Noise:
-    """A first guess for `values` (regions, frames), padded to `length` frames."""
+def describe_noise(frames: Frames, values: np.ndarray, onset: float) -> Noise:
+    """The shape of the noise on `values` (regions, frames). The fit finds its levels."""
     typical = np.average(np.abs(values), 1, frames.duration)[:, None]
     # Averaging with the neighbours keeps a frame that is low by chance from gaining weight.
     beside = np.pad(np.abs(values), ((0, 0), (1, 1)), "edge")
@@ -55,21 +66,18 @@ def describe_noise(frames: Frames, values: np.ndarray, onset: float, length: int
     )
     scaled = level / count_sd
     shape, vectors = np.linalg.eigh(scaled[:, :, None] * relative * scaled[:, None])
-    extra = (0, length - len(elapsed))
-    basis = np.pad(vectors.mT / count_sd[:, None], ((0, 0), extra, extra))
-    ones = np.ones(len(values))
-    return Noise(*(np.float32(part) for part in (basis, np.pad(shape, ((0, 0), extra)), 0.02 * ones, ones)))
+    return Noise(vectors.mT / count_sd[:, None], shape)
 
 
-def update_noise(noise: Noise, squares: Array) -> Noise:
-    """The likeliest levels, given the expected squares of the rotated residuals (regions, frames)."""
+def likeliest_levels(noise: Noise, squares: Float[Array, "regions frames"]) -> NoiseLevels:
+    """The levels that suit the expected squares of the residuals in the noise's basis."""
+    chex.assert_equal_shape([squares, noise.drift_shape])
     variance = _COUNT_LEVELS[:, None, None, None] + _DRIFT_LEVELS[:, None, None] * noise.drift_shape
     misfit = jnp.sum(squares / variance + jnp.log(variance), -1, where=noise.drift_shape > 0)
-    misfit += (np.log(_DRIFT_LEVELS)[:, None] / 1.2) ** 2
+    misfit += (np.log(_DRIFT_LEVELS)[:, None] / _DRIFT_SPREAD) ** 2
     # A weighted mean over the grid, not its best point: the result must not jump with the data.
-    weight = jnp.exp((misfit.min((0, 1)) - misfit) / 2)
-    weight /= weight.sum((0, 1))
-    counts = jnp.exp(jnp.sum(weight.sum(1) * np.log(_COUNT_LEVELS)[:, None], 0))
-    return noise._replace(
-        counts=counts, drift=jnp.exp(jnp.sum(weight.sum(0) * np.log(_DRIFT_LEVELS)[:, None], 0))
+    weight = jax.nn.softmax(-misfit / 2, (0, 1))
+    return NoiseLevels(
+        jnp.exp(jnp.sum(weight.sum(1) * np.log(_COUNT_LEVELS)[:, None], 0)),
+        jnp.exp(jnp.sum(weight.sum(0) * np.log(_DRIFT_LEVELS)[:, None], 0)),
     )

@@ -1,6 +1,5 @@
-"""The most probable parameters and their uncertainty, as pure functions of data and priors."""
+"""The most probable parameters and their uncertainty, as a pure function of data and priors."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,143 +7,176 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
+from jaxtyping import Bool, Float
 
 from petif_jax.compute import product
-from petif_jax.kinetics.solver import least_squares, linearize
-from petif_jax.kinetics.types import Values
-from petif_jax.mcif.model import SIGNED, Design, Parameters, Prediction, predict
-from petif_jax.mcif.noise import Noise, update_noise
-from petif_jax.mcif.priors import BLOOD_WHITENING, DERIVED, MIXING, Priors
+from petif_jax.kinetics.solver import least_squares
+from petif_jax.mcif.density import (
+    Evaluation,
+    Point,
+    Weights,
+    coordinates,
+    evaluate,
+    log_density,
+    prior_centre,
+)
+from petif_jax.mcif.model import SIGNED
+from petif_jax.mcif.noise import TYPICAL_COUNTS, NoiseLevels, likeliest_levels
+from petif_jax.mcif.priors import FLAT, Priors
+from petif_jax.mcif.problem import Problem
+from petif_jax.mcif.samples import LOG_FACTORS, ROWS, fault_probabilities, likeliest_errors
 
 _REACH = 10.0  # positive parameters stay within a factor of exp(_REACH) of their prior's centre
-
-
-class Samples(NamedTuple):
-    """Blood samples as weights on the input's knots. Padding has an `error` of infinity."""
-
-    whole_blood: Values  # (samples, knots)
-    plasma: Values  # (samples, knots)
-    values: Values
-    error: Values  # absolute
-
-
-class Problem(NamedTuple):
-    """One scan's data in SUV, or in a unit of about that size where SUV is not known."""
-
-    values: Values  # (regions, frames): LV, myocardium, further organs
-    samples: Samples
-    noise: Noise
-    design: Design
-    signed: Priors  # normal priors for `SIGNED`, which depend on the scan
-
-
-class Evaluation(NamedTuple):
-    parameters: Parameters
-    prediction: Prediction
-    surprise: dict[str, Array]  # each prior's deviation, in its own SDs
-    sample_misfit: Array  # in SDs
+# Each round fits, and then estimates the weights again. The first two leave the samples out, to judge them.
+_USES_SAMPLES = (0.0, 0.0, 1.0, 1.0)
+_TOLERANCES = (3e-3, 1e-4, 1e-4, 1e-5)
+_IMPLAUSIBLE_SUV = 3.0  # SDs
+_HESSIAN_STEP = 0.02  # posterior SDs
+_BLOOD_TAILS = 8.0  # Student's degrees of freedom for the blood's decline
 
 
 class Posterior(NamedTuple):
-    point: Array  # the parameters as one vector, logarithms where they are positive
-    at_mode: Evaluation
-    converged: Array
-    noise: Noise  # the levels that suit these residuals
-    # How the input's knots and the logarithms of `MIXING` move with independent unit normals:
-    blood_spread: Array  # (parameters, knots)
-    mixing_spread: Array  # (parameters, 4)
+    """The mode, and the normal approximation around it. Activity is in the scan's unit."""
 
-
-def _free_centres(problem: Problem, priors: Priors) -> dict[str, Array]:
-    logs = {name: jnp.log(prior.centre) for name, prior in priors.items() if name not in DERIVED}
-    return logs | {name: prior.centre for name, prior in problem.signed.items()}
-
-
-@jax.jit
-def prior_point(problem: Problem, priors: Priors) -> Array:
-    """The priors' centre, as a start for `solve`."""
-    return ravel_pytree(_free_centres(problem, priors))[0]
-
-
-def _naming(problem: Problem, priors: Priors) -> Callable[[Array], Parameters]:
-    unravel = ravel_pytree(_free_centres(problem, priors))[1]
-    return lambda point: {name: x if name in SIGNED else jnp.exp(x) for name, x in unravel(point).items()}
-
-
-def _evaluate(point: Array, problem: Problem, priors: Priors) -> tuple[Array, Evaluation]:
-    """All residuals, those of the curves first, and what was computed on the way to them."""
-    p = _naming(problem, priors)(point)
-    prediction, samples = predict(p, problem.design), problem.samples
-    curve_misfit = problem.noise.rotate(prediction.regions - problem.values) / problem.noise.sd
-    sampled = product(samples.whole_blood, prediction.whole_blood) + product(
-        samples.plasma, prediction.plasma
-    )
-    sample_misfit = (sampled - samples.values) / samples.error
-
-    derived = (p["r_b"] + p["S_mb"], p["r_m"] + p["S_bm"], p["S_mb"] / p["r_m"], prediction.decline)
-    known = p | dict(zip(DERIVED, derived, strict=True))
-    surprise = {name: jnp.log(known[name] / centre) / spread for name, (centre, spread) in priors.items()}
-    surprise |= {name: (p[name] - centre) / spread for name, (centre, spread) in problem.signed.items()}
-    surprise["decline"] = product(
-        BLOOD_WHITENING[1:], jnp.append(surprise["blood_level"], surprise["decline"])
-    )
-    residuals = ravel_pytree([curve_misfit, sample_misfit, surprise])[0]
-    return residuals, Evaluation(p, prediction, surprise, sample_misfit)
+    whole_blood: Float[Array, " frames"]  # the input's mean in each frame; zero in padding
+    point: Point
+    mode: Evaluation
+    # How `point` and `mode` move with independent unit normals, which lie on a leading axis:
+    point_spread: Float[Array, "parameters parameters"]
+    spread: Evaluation
+    weights: Weights
+    sample_faults: Float[Array, "faults factors"]  # see `samples.fault_probabilities`
+    converged: Bool[Array, ""]
 
 
 @jax.jit
-def solve(problem: Problem, priors: Priors, start: Array) -> Posterior:
-    """The mode nearest to `start`, and the normal approximation around it."""
-    centres = _free_centres(problem, priors)
-    reach = {name: jnp.full_like(x, jnp.inf if name in SIGNED else _REACH) for name, x in centres.items()}
-    centre, margin = ravel_pytree(centres)[0], ravel_pytree(reach)[0]
-    linearized = linearize(lambda point, _: _evaluate(point, problem, priors)[0])
-    solution = least_squares(linearized, start, lower=centre - margin, upper=centre + margin, max_steps=150)
+def solve(problem: Problem) -> Posterior:
+    """Fits what `prepare` gave. It works under `jit`, `vmap` and `grad`.
 
-    def outputs(point: Array) -> tuple[tuple[Array, Array, Array], Evaluation]:
-        residuals, found = _evaluate(point, problem, priors)
-        mixing = jnp.log(jnp.stack([found.parameters[name] for name in MIXING]))
-        return (residuals, found.prediction.whole_blood, mixing), found
+    `whole_blood`, `point` and `mode` are differentiable in the curves, the samples and the priors. The
+    weights and the spread are held as they are.
+    """
+    fixed = jax.lax.stop_gradient(problem)
 
-    (residuals, _, _), slope, at_mode = jax.linearize(outputs, solution.parameters, has_aux=True)
-    slopes = jax.vmap(slope)(jnp.eye(start.size, dtype=start.dtype))
-    root = jnp.linalg.qr(slopes[0].T, mode="r")
-    absorbed, blood_spread, mixing_spread = (
-        jax.scipy.linalg.solve_triangular(root, part, trans="T") for part in slopes
+    def one_round(state: tuple, settings: tuple[Array, Array]) -> tuple[tuple, Posterior]:
+        (start, weights, faults), (uses_samples, tolerance) = state, settings
+        posterior = _approximate(fixed, weights._replace(samples=uses_samples), start, tolerance)
+        found = fault_probabilities(
+            fixed.samples, posterior.mode.sample_misfit, posterior.spread.sample_misfit
+        )
+        posterior = posterior._replace(sample_faults=jnp.where(uses_samples, faults, found))
+        return (posterior.point, _reweighted(fixed, posterior), posterior.sample_faults), posterior
+
+    ones = jnp.ones(len(fixed.values))
+    weights = Weights(NoiseLevels(TYPICAL_COUNTS * ones, ones), ones[0], jnp.zeros(ROWS), ones[0], ones[0])
+    start = (
+        ravel_pytree(prior_centre(fixed))[0],
+        weights,
+        jnp.zeros((len(fixed.samples.faults), LOG_FACTORS.size)),
     )
-    # Residuals understate the noise by the part of it that the fit has absorbed.
-    squares = (residuals**2 + jnp.sum(absorbed**2, 0))[: problem.values.size].reshape(problem.values.shape)
-    noise = update_noise(problem.noise, squares * problem.noise.sd**2)
-    # A lone sample pulls the fit onto itself, so it is judged against the fit that the rest would give.
-    leverage = jnp.sum(absorbed**2, 0)[problem.values.size :][: at_mode.sample_misfit.size]
-    at_mode = at_mode._replace(
-        sample_misfit=at_mode.sample_misfit / jnp.sqrt(jnp.maximum(1 - leverage, 1e-3))
+    _, rounds = jax.lax.scan(one_round, start, (jnp.array(_USES_SAMPLES), jnp.array(_TOLERANCES)))
+    return _differentiable(problem, jax.tree.map(lambda part: part[-1], rounds))
+
+
+@jax.jit
+def solve_again(problem: Problem, earlier: Posterior) -> Posterior:
+    """Like `solve` for a problem that has changed a little, from an earlier mode and with its weights."""
+    fixed, earlier = jax.lax.stop_gradient((problem, earlier))
+    posterior = _approximate(fixed, earlier.weights, earlier.point, _TOLERANCES[-1])
+    return _differentiable(problem, posterior._replace(sample_faults=earlier.sample_faults))
+
+
+def sample(key: Array, posterior: Posterior, count: int) -> Float[Array, "count parameters"]:
+    """Points from the normal approximation, for `predict_at` or as the starts of chains."""
+    return posterior.point + product(
+        jax.random.normal(key, (count, posterior.point.size)), posterior.point_spread
     )
-    return Posterior(solution.parameters, at_mode, solution.converged, noise, blood_spread, mixing_spread)
 
 
-def differentiable_mode(problem: Problem, priors: Priors, start: Array) -> Evaluation:
-    """The mode, differentiable in `problem` and `priors`."""
-    return _evaluation(_mode(problem, priors, start), problem, priors)
+def _approximate(problem: Problem, weights: Weights, start: Point, tolerance: ArrayLike) -> Posterior:
+    """The mode nearest to `start` and the normal approximation around it, with the weights held."""
+    centre, unravel = ravel_pytree(prior_centre(problem))
+    shapes = jax.eval_shape(evaluate, prior_centre(problem), problem, weights)
+    blank, as_evaluation = ravel_pytree(jax.tree.map(jnp.zeros_like, shapes))
+    count = sum(z.size for z in shapes.z_scores.values())  # they come first in an `Evaluation`
+
+    def linearized(point: Point, _: None) -> tuple[Array, ...]:
+        def flat(blood: Array, rest: Array) -> Array:
+            at = as_blood(blood), as_rest(rest)
+            return ravel_pytree(evaluate(at, problem, weights))[0]
+
+        (blood, as_blood), (rest, as_rest) = map(ravel_pytree, unravel(point))
+        # The blood's few parameters are taken apart from the rest, which then skip the costly convolution.
+        values, slope = jax.linearize(partial(flat, blood), rest)
+        jacobian = jnp.vstack([jax.jacfwd(flat)(blood, rest).T, jax.vmap(slope)(jnp.eye(rest.size))])
+        return values[:count], jacobian[:, :count], values, jacobian
+
+    reach = ravel_pytree([
+        {name: jnp.full_like(x, jnp.inf if name in SIGNED else _REACH) for name, x in part.items()}
+        for part in prior_centre(problem)
+    ])[0]  # fmt: skip
+    solution = least_squares(
+        linearized,
+        start,
+        lower=centre - reach,
+        upper=centre + reach,
+        tolerance=tolerance,
+        max_steps=150,
+        by_products=(blank, jnp.zeros((start.size, blank.size))),
+    )
+    values, jacobian = solution.by_products
+    root = jnp.linalg.qr(jacobian[:, :count].T, mode="r")
+    inverse = jax.scipy.linalg.solve_triangular(root, jnp.eye(start.size), trans="T")
+    mode, spread = as_evaluation(values), jax.vmap(as_evaluation)(product(inverse, jacobian))
+    whole_blood = product(mode.curves.whole_blood, problem.design.unit.whole_blood)
+    return Posterior(
+        whole_blood, solution.parameters, mode, inverse, spread, weights, blank[:0], solution.converged
+    )
 
 
-def _cost(point: Array, problem: Problem, priors: Priors) -> Array:
-    return jnp.sum(_evaluate(point, problem, priors)[0] ** 2) / 2
-
-
-_evaluation = jax.jit(lambda *arguments: _evaluate(*arguments)[1])
-_gradient = jax.jit(jax.grad(_cost))
-_hessian = jax.jit(jax.hessian(_cost))
+def _reweighted(problem: Problem, posterior: Posterior) -> Weights:
+    """One step of expectation maximisation. A z-score's expected square includes its posterior variance."""
+    weights, z_scores = posterior.weights, posterior.mode.z_scores
+    squares = jax.tree.map(
+        lambda z, spread: z**2 + jnp.sum(spread**2, 0), z_scores, posterior.spread.z_scores
+    )
+    distance = squares["decline"].sum() / weights.blood**2
+    return weights._replace(
+        noise=likeliest_levels(problem.noise, squares["curves"] * problem.noise.variance(weights.noise)),
+        sample_errors=likeliest_errors(problem.samples, posterior.sample_faults),
+        suv=jnp.where(abs(z_scores["blood_level"]) > _IMPLAUSIBLE_SUV, 1 / FLAT, weights.suv),
+        blood=jnp.sqrt((_BLOOD_TAILS + squares["decline"].size) / (_BLOOD_TAILS + distance)),
+    )
 
 
 @jax.custom_jvp
-def _mode(problem: Problem, priors: Priors, start: Array) -> Array:
-    return solve(problem, priors, start).point
+def _differentiable(problem: Problem, posterior: Posterior) -> Posterior:
+    return posterior
 
 
-@_mode.defjvp
-def _implicit_derivative(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    """The cost's gradient stays zero at the mode, so the solver's steps need not be differentiated."""
-    mode = _mode(*primals)
-    _, push = jax.jvp(partial(_gradient, mode), primals[:2], tangents[:2])
-    return mode, -jnp.linalg.solve(_hessian(mode, *primals[:2]), push)
+@_differentiable.defjvp
+def _implicit_derivative(primals: tuple[Problem, Posterior], tangents: tuple) -> tuple[Posterior, Posterior]:
+    """The density's gradient stays zero at the mode, so the solver's steps need not be differentiated."""
+    (problem, posterior), (change, held) = primals, tangents
+    point, weights, spread = posterior.point, posterior.weights, posterior.point_spread
+
+    def varied(one: Problem) -> tuple:
+        return one.values, one.priors, one.signed, one.samples.values
+
+    def gradient(point: Point, values: Array, priors: Priors, signed: Priors, sampled: Array) -> tuple:
+        samples = problem.samples._replace(values=sampled)
+        moved = problem._replace(values=values, priors=priors, signed=signed, samples=samples)
+        return jax.grad(log_density)(point, moved, weights), evaluate(
+            coordinates(point, moved), moved, weights
+        )
+
+    _, (push, direct) = jax.jvp(partial(gradient, point), varied(problem), varied(change))
+    # Central differences along the posterior's own axes, since an exact Hessian compiles for minutes.
+    steps = _HESSIAN_STEP * jnp.stack([spread, -spread])
+    ahead, behind = jax.vmap(jax.vmap(lambda step: gradient(point + step, *varied(problem))[0]))(steps)
+    curvature = product(behind - ahead, spread.T) / (2 * _HESSIAN_STEP)
+    normals = product(jnp.linalg.inv((curvature + curvature.T) / 2), product(spread, push))
+    mode = jax.tree.map(lambda own, along: own + jnp.tensordot(normals, along, 1), direct, posterior.spread)
+    whole_blood = product(mode.curves.whole_blood, problem.design.unit.whole_blood)
+    return posterior, held._replace(whole_blood=whole_blood, point=product(normals, spread), mode=mode)

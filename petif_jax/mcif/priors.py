@@ -5,13 +5,14 @@ published rate constants and the simulator's calibration seeds, and are wider th
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 
+from petif_jax.arrays import Values
 from petif_jax.errors import InputError
-from petif_jax.kinetics.types import Values
 
 CLEARANCE_RATES = np.array([12.0, 4.0, 1.3, 0.4, 0.03])  # 1/min; fixed, so that terms cannot swap
 # Seconds after the bolus's middle. "decline" is the blood at each over the blood at the one before.
@@ -31,6 +32,7 @@ class Prior(NamedTuple):
 
 
 Priors = dict[str, Prior]
+PriorChanges = Mapping[str, tuple[Any, Any]]  # pairs of centre and spread, as numbers or arrays
 
 _SHARED = {
     "duration": (18.0, 0.8),  # of the injection, seconds
@@ -41,6 +43,7 @@ _SHARED = {
     "K1": (0.65, 0.42),
     "k2": (0.75, 0.6),
     "k4": (0.0027, 0.7),
+    "surroundings": (0.25, 0.5),  # the share of the myocardium's curve that is lung and chest
     "liver_spill": ((0.012, 0.025), (0.9, 0.9)),  # into the LV and the myocardium, where the liver is given
 }
 _BY_SPECIES = {
@@ -50,10 +53,10 @@ _BY_SPECIES = {
         "k3": (0.1, 1.3),
         "r_b": (0.68, 0.35),
         "S_mb": (0.25, 0.7),
-        "r_m": (0.5, 0.38),
-        "S_bm": (0.36, 0.7),
-        "pool_total": (0.96, 0.033),  # r_b + S_mb: a cavity is enclosed by its wall
-        "wall_total": (0.88, 0.085),  # r_m + S_bm: the rest of what a wall sees is mostly air-filled lung
+        "r_m": (0.45, 0.24),
+        "S_bm": (0.29, 0.5),
+        "pool_total": (0.95, 0.035),  # r_b + S_mb: a cavity is enclosed by its wall
+        "wall_total": (0.765, 0.12),  # r_m + S_bm: the rest of what a wall sees is mostly air-filled lung
     },
     "rat": {
         "blood_level": (2.05, 0.35),
@@ -61,10 +64,10 @@ _BY_SPECIES = {
         "k3": (0.05, 1.3),
         "r_b": (0.78, 0.3),
         "S_mb": (0.16, 0.8),
-        "r_m": (0.66, 0.3),
+        "r_m": (0.57, 0.24),
         "S_bm": (0.25, 0.8),
         "pool_total": (0.965, 0.033),
-        "wall_total": (0.91, 0.08),
+        "wall_total": (0.81, 0.1),
     },
 }
 # K1, k2, k3, k4, vB and the share of the heart's wall that spills in, as the region shows them.
@@ -91,14 +94,15 @@ def default_priors(species: str, organs: Sequence[str] = ()) -> Priors:
     return {name: Prior(*np.array(pair, dtype=np.float32)) for name, pair in values.items()}
 
 
-def replace_priors(priors: Priors, changes: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> Priors:
-    """`priors` with some (centre, spread) pairs replaced."""
+def replace_priors(priors: Priors, changes: PriorChanges) -> Priors:
+    """`priors` with some (centre, spread) pairs replaced. Values that are being traced are not checked."""
     replaced = dict(priors)
     for name, pair in changes.items():
         if name not in priors:
             raise InputError(f"no prior is named {name!r}; choose among {', '.join(priors)}")
-        shape = np.shape(priors[name].centre)
-        replaced[name] = Prior(*(np.broadcast_to(np.asarray(part, np.float32), shape) for part in pair))
-        if not all(np.all(np.isfinite(part) & (part > 0)) for part in replaced[name]):
+        traced = any(isinstance(part, jax.core.Tracer) for part in jax.tree.leaves(pair))
+        xp, shape = jnp if traced else np, np.shape(priors[name].centre)
+        replaced[name] = Prior(*(xp.broadcast_to(xp.asarray(part, np.float32), shape) for part in pair))
+        if not traced and not all(np.all(np.isfinite(part) & (part > 0)) for part in replaced[name]):
             raise InputError(f"the centre and spread of the prior {name!r} must be positive")
     return replaced

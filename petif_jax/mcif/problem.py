@@ -1,64 +1,164 @@
-"""Lays a scan out as arrays of fixed shapes, on the host, so that one compilation serves a study."""
+"""Lays scans out as arrays of fixed shapes, on the host, so that one compilation serves a study."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import Float
 from scipy.interpolate import CubicSpline
 
-from petif_jax.errors import InputError
+from petif_jax.arrays import Scalar, Values
+from petif_jax.errors import InputError, naming
 from petif_jax.frames import Frames
-from petif_jax.kinetics.padding import pad, pad_times, padded_length
-from petif_jax.kinetics.sampled import Input, responses
-from petif_jax.mcif.bolus import Bolus
+from petif_jax.kinetics.padding import pad, pad_times
+from petif_jax.kinetics.sampled import EACH_ROW, Input, reading_weights, responses
+from petif_jax.lost_frames import frame_numbers, lost_frames
+from petif_jax.mcif.bolus import EARLY, Bolus, find_bolus
 from petif_jax.mcif.model import Design
-from petif_jax.mcif.noise import describe_noise
-from petif_jax.mcif.posterior import Problem, Samples
-from petif_jax.mcif.priors import LANDMARKS, Prior
-from petif_jax.scan import Blood
-from petif_jax.tracer import PlasmaRatio
+from petif_jax.mcif.noise import Noise, describe_noise
+from petif_jax.mcif.priors import (
+    FLAT,
+    LANDMARKS,
+    ORGAN_PRIORS,
+    Prior,
+    PriorChanges,
+    Priors,
+    default_priors,
+    replace_priors,
+)
+from petif_jax.mcif.samples import Samples, lay_out_samples
+from petif_jax.organs import find_organs
+from petif_jax.scan import Blood, Curves, require_fdg
 
 KNOTS = 80
-_SAMPLE_ROWS = 12
-_SAMPLE_ERROR = 0.04  # pipetting, counting and cross-calibration
-_SAMPLE_TIMING = 0.3  # further error during the bolus, which a line delays and broadens
+_LEAST_ORGANS = 2  # fewer are padded to this, so that the usual tables share a compilation
+_EARLY_SUV = 2.8  # a typical LV over the three minutes after its peak
+_SUV_RANGE = (0.2, 5.0)  # times that; beyond it the dose, the weight or the unit is wrong
+_SAMPLE_RANGE = (0.005, 6.0)  # times the LV; no recovery or spill-over reaches further
 # How many seconds before the LV a region's blood signal arrives: centre and SD.
 _LEAD = {"lv": (0.0, 0.3), "myocardium": (0.0, 1.0), "rv": (2.0, 2.0), "lung": (1.0, 1.5)}
 _DOWNSTREAM_LEAD = (-0.5, 2.5)
+_PORTAL_SHARE = (0.45, 0.41)  # centre and SD
+_WAVES = np.arange(1, 5)  # half periods in an hour
+_FILLING = 0.025 / np.sqrt(_WAVES)  # the SD of each wave
 
-_unit_responses = jax.jit(jax.vmap(responses, (Input(None, 0, 0), None)))
+_unit_responses = jax.jit(jax.vmap(responses, (EACH_ROW, None)))
 
 
-def build_problem(
-    frames: Frames,
-    values: np.ndarray,
-    organs: list[str],
-    bolus: Bolus,
-    plasma_ratio: PlasmaRatio,
-    samples: Blood | None,
-    scale: float,
+class Problem(NamedTuple):
+    """One scan's data and priors, as a pytree of float32 arrays."""
+
+    values: Float[Values, "regions frames"]  # LV, myocardium, further organs; in the scan's unit
+    priors: Priors
+    signed: Priors  # normal priors for `SIGNED`, which depend on the scan
+    to_suv: Scalar  # or to a unit of about that size, where SUV is not known
+    samples: Samples
+    noise: Noise
+    design: Design
+
+
+def fitted_rows(curves: Curves, organs: Mapping[str, str] | None) -> dict[str, int]:
+    """The organs that take part in the fit, in its order, and their rows of `curves.values`."""
+    found = find_organs(curves.regions, organs)
+    heart = {organ: found[organ] for organ in ("lv", "myocardium") if organ in found}
+    further = {organ: found[organ] for organ in ORGAN_PRIORS if organ in found}
+    return heart | {organ: row for organ, row in further.items() if curves.values[row].sum() > 0}
+
+
+def prepare(
+    curves: Curves,
+    species: str,
+    *,
+    samples: Blood | None = None,
+    priors: PriorChanges | None = None,
+    organs: Mapping[str, str] | None = None,
 ) -> Problem:
-    """`values` has a row for each of `organs`. It and the samples are multiplied by `scale`."""
-    time, padded = _knots(frames, bolus), pad_times(frames)
-    eye = np.eye(KNOTS)
-    slope = (_weights(time, padded.end) - _weights(time, padded.start)).T / padded.duration
-    lead = np.array([_LEAD.get(organ, _DOWNSTREAM_LEAD) for organ in organs])
-    liver = np.array([organ == "liver" for organ in organs[2:]], dtype=float)
-    landmarks = (bolus.onset + bolus.peak) / 2 + LANDMARKS
-    spline = _tail_spline(np.append(landmarks, time) - landmarks[0] + LANDMARKS[0])
-    design = Design(
-        time, landmarks, spline, _unit_responses(Input(time, eye, eye), padded), slope, plasma_ratio, liver
+    """Checks a scan and lays it out for `solve`. The arguments are those of `fit_mcif`."""
+    with naming(curves.source):
+        require_fdg(curves)
+        rows, frames = fitted_rows(curves, organs), curves.frames
+        if (lost := lost_frames(curves)).any():
+            raise InputError(f"frame {frame_numbers(lost)} holds no activity; leave it out")
+        names = list(rows)
+        beliefs = replace_priors(default_priors(species, names[2:]), priors or {})
+        bolus, values = find_bolus(curves, rows), curves.values[list(rows.values())]
+        design = _design(curves, species, names, bolus)
+        if samples is not None:
+            _check_unit(samples, frames, values[0])
+        blood = lay_out_samples(samples, np.asarray(design.time), bolus)
+
+    early = (frames.end > bolus.peak) & (frames.start < bolus.peak + EARLY)
+    to_suv = _EARLY_SUV / np.average(values[0, early], weights=frames.duration[early])
+    if curves.to_suv and _SUV_RANGE[0] < curves.to_suv / to_suv < _SUV_RANGE[1]:
+        to_suv = curves.to_suv
+    else:
+        beliefs["blood_level"] = beliefs["blood_level"]._replace(spread=np.array(FLAT))
+    signed = {
+        "onset": Prior(np.array(bolus.onset), np.array(max(5.0, bolus.resolution / 2))),
+        "lead": Prior(*np.transpose([_LEAD.get(organ, _DOWNSTREAM_LEAD) for organ in names])),
+        "portal": Prior(_PORTAL_SHARE[0] * design.liver, np.maximum(_PORTAL_SHARE[1] * design.liver, 0.01)),
+        "filling": Prior(0 * _FILLING, _FILLING),
+    }
+    noise = describe_noise(frames, values * to_suv, bolus.onset)
+    problem = Problem(values, beliefs, signed, to_suv, blood, noise, design)
+    return _padded(problem, max(len(names) - 2, _LEAST_ORGANS), design.waves.shape[1])
+
+
+def stack(problems: Sequence[Problem]) -> Problem:
+    """One batch for `jax.vmap(solve)`. Organs and frames that a scan lacks are padding with no weight."""
+    if not problems:
+        raise InputError("there is no scan to stack")
+    regions, frames = np.max([np.shape(problem.values) for problem in problems], 0)
+    return jax.tree.map(
+        lambda *parts: np.stack(parts), *(_padded(one, regions - 2, frames) for one in problems)
     )
-    problem = Problem(
-        pad(values * scale),
-        _samples(samples, time, bolus, scale),
-        describe_noise(frames, values * scale, bolus.onset, padded_length(values.shape[1])),
-        design,
-        {
-            "onset": Prior(bolus.onset, max(5.0, bolus.resolution / 2)),
-            "lead": Prior(*lead.T),
-            "portal": Prior(0.45 * liver, 0.01 + 0.4 * liver),
-        },
+
+
+def _padded(problem: Problem, organs: int, frames: int) -> Problem:
+    def grown(array: Values, *shape: int, fill: float = 0.0) -> np.ndarray:
+        """Lengthens the last axes to `shape`."""
+        larger = np.full((*array.shape[: -len(shape)], *shape), fill, float)
+        larger[tuple(map(slice, array.shape))] = array
+        return larger
+
+    def more(priors: Priors, name: str, *shape: int) -> Priors:
+        return {name: Prior(*(grown(part, *shape, fill=1) for part in priors[name]))}
+
+    design, noise, signed, regions = problem.design, problem.noise, problem.signed, 2 + organs
+    unit, slope, waves = jax.tree.map(
+        lambda part: grown(part, frames), (design.unit, design.slope, design.waves)
+    )
+    problem = problem._replace(
+        values=grown(problem.values, regions, frames),
+        priors=problem.priors | more(problem.priors, "organs", organs, 6),
+        signed=signed | more(signed, "lead", regions) | more(signed, "portal", organs),
+        noise=Noise(grown(noise.basis, regions, frames, frames), grown(noise.drift_shape, regions, frames)),
+        design=design._replace(
+            unit=unit,
+            slope=slope,
+            waves=waves,
+            liver=grown(design.liver, organs),
+            brain=grown(design.brain, organs),
+        ),
     )
     return jax.tree.map(lambda part: np.asarray(part, np.float32), problem)
+
+
+def _design(curves: Curves, species: str, organs: list[str], bolus: Bolus) -> Design:
+    time, padded, eye = _knots(curves.frames, bolus), pad_times(curves.frames), np.eye(KNOTS)
+    real = pad(np.ones_like(curves.frames.start))
+    unit = jax.tree.map(lambda part: real * np.asarray(part), _unit_responses(Input(time, eye, eye), padded))
+    slope = (reading_weights(time, padded.end) - reading_weights(time, padded.start)).T / padded.duration
+    # An animal settles into anaesthesia, so its heart changes faster early in the scan.
+    progress = np.sqrt(np.maximum(padded.middle - bolus.onset, 0) / max(3600, time[-1]))
+    waves = np.cos(np.pi * _WAVES[:, None] * progress)
+    landmarks = (bolus.onset + bolus.peak) / 2 + LANDMARKS
+    spline = _tail_spline(np.append(landmarks, time) - landmarks[0] + LANDMARKS[0])
+    liver, brain = (np.array([organ == name for organ in organs[2:]], float) for name in ("liver", "brain"))
+    return Design(
+        time, landmarks, spline, unit, slope, waves, curves.tracer.plasma_ratio(species), liver, brain
+    )
 
 
 def _knots(frames: Frames, bolus: Bolus) -> np.ndarray:
@@ -77,34 +177,9 @@ def _tail_spline(elapsed: np.ndarray) -> np.ndarray:
     return spline(np.log(np.clip(elapsed, nodes[0], nodes[-1]))) + beyond
 
 
-def _weights(knots: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """(times, knots): reads a straight-line curve at `time`."""
-    position = np.interp(time, knots, np.arange(KNOTS), left=-1)
-    return np.maximum(1 - np.abs(position[:, None] - np.arange(KNOTS)), 0)
-
-
-def _samples(blood: Blood | None, knots: np.ndarray, bolus: Bolus, scale: float) -> Samples:
-    weights = np.zeros((2, _SAMPLE_ROWS, KNOTS))
-    values, error = np.zeros(_SAMPLE_ROWS), np.full(_SAMPLE_ROWS, np.inf)
-    if blood is not None:
-        kind, measured = int(blood.whole_blood is None), scale * blood.values
-        # A sample may be drawn just after the scan, where the curve is extended along its last slope.
-        beyond = np.maximum(blood.time - knots[-1], 0) / (knots[-1] - knots[-2])
-        if blood.time.max() > 1.1 * knots[-1]:
-            raise InputError(
-                f"a blood sample at {blood.time.max():g} s is long after the scan's end at "
-                f"{knots[-1]:g} s; check the unit of its time"
-            )
-        usable = np.flatnonzero((blood.time > bolus.peak) & (measured > 0))
-        if not usable.size:
-            raise InputError(
-                f"no positive blood sample follows the bolus at {bolus.peak:g} s; check the unit of time"
-            )
-        across = np.linspace(blood.start, blood.end, 9)[1::2]
-        rows = np.mean([_weights(knots, time) for time in across], 0)
-        rows[:, -2:] += beyond[:, None] * [-1, 1]
-        for row, group in enumerate(np.array_split(usable, min(usable.size, _SAMPLE_ROWS))):
-            weights[kind, row], values[row] = rows[group].mean(0), measured[group].mean()
-            timing = _SAMPLE_TIMING * np.exp(-(blood.time[group].mean() - bolus.peak) / 60)
-            error[row] = values[row] * np.hypot(_SAMPLE_ERROR, timing)
-    return Samples(weights[0], weights[1], values, error)
+def _check_unit(samples: Blood, frames: Frames, lv: np.ndarray) -> None:
+    seen = np.interp(samples.time, frames.middle, lv)
+    usable = (samples.values > 0) & (seen > 0.05 * lv.max())
+    ratio = np.median(samples.values[usable] / seen[usable]) if usable.any() else 1.0
+    if not _SAMPLE_RANGE[0] < ratio < _SAMPLE_RANGE[1]:
+        raise InputError(f"the blood samples are {ratio:.3g} times the LV's activity; check their unit")

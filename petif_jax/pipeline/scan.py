@@ -140,6 +140,7 @@ def quantify_into(
         "kinetics": list(result.fits.models),
         "suv_window": result.fits.suv_window,
         "input_parameters": dict(result.estimate.parameters),
+        "mishap_evidence": dict(result.estimate.mishaps),
         "assumptions": result.assumptions,
         "warnings": result.warnings,
         "findings": findings_of(result),

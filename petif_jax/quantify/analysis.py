@@ -10,6 +10,7 @@ from petif_jax.errors import InputError, naming
 from petif_jax.findings import has
 from petif_jax.findings.study import Analysis
 from petif_jax.kinetics.patlak import late_frames
+from petif_jax.lost_frames import without_lost_frames
 from petif_jax.organs import find_organs
 from petif_jax.quantify.estimate import Estimate, Evidence
 from petif_jax.quantify.inputs import estimate_input
@@ -85,6 +86,7 @@ def quantify(
     """The input function and kinetics of region curves or an image. Keywords are the fields of `Settings`."""
     chosen = Settings(**settings)
     _check_kinds(scan, blood, samples)
+    scan = without_lost_frames(scan)
     with naming(scan.source):
         late_frames(scan.frames, chosen.t_star)
         suv_window(scan.frames, chosen.suv_window)

@@ -50,7 +50,9 @@ def make_maps(
         title = f"MRGlu as imaged, lumped constant {lumped_constant:g}"
         maps["mrglu"] = Map(rate, title, "\u00b5mol/min/100 g")
     if "logan" in models:
-        maps["vt_logan"] = Map(logan_map(image.data, table.area, image.frames, late), "VT_logan", "mL/mL")
+        maps["vt_logan"] = Map(
+            logan_map(image.data, np.asarray(table.area), image.frames, late), "VT_logan", "mL/mL"
+        )
     # A voxel is too noisy for k4, so only a trapped tracer gets compartment maps.
     if "two-tissue-irreversible" in models or set(FOR_TRAPPED) <= set(models):
         fits = two_tissue_map(image.data, table, image.frames)

@@ -6,61 +6,115 @@ from typing import Any
 import numpy as np
 
 from petif_jax.errors import InputError
-from petif_jax.mcif.bolus import find_bolus
+from petif_jax.findings import Finding, has
+from petif_jax.findings.input_function import Fit, Recovery
+from petif_jax.kinetics.ki_intervals import WallDrift
+from petif_jax.mcif.bolus import NoBolus
+from petif_jax.mcif.departures import log_bayes_factors
 from petif_jax.mcif.fit import Mcif, fit_mcif
+from petif_jax.mcif.priors import PriorChanges
+from petif_jax.mcif.samples import SHARED_FAULTS, fault_factor
+from petif_jax.mcif.wall_geometry import wall_priors
 from petif_jax.quantify.estimate import Estimate, Evidence
-from petif_jax.scan import Blood
+from petif_jax.scan import Blood, Image
+
+# They spoil a Ki whichever way its input was found.
+_OF_THE_SCAN = (
+    Fit.CIRCULATION_STOPPED,
+    Fit.UPTAKE_CHANGED,
+    Fit.NOT_DECAY_CORRECTED,
+    Fit.DECAY_CORRECTED_TWICE,
+)
+_CONFLICT = 0.5  # the probability that all of an input is off by a factor
 
 
 def fit_heart_curves(evidence: Evidence, samples: Blood | None) -> Mcif:
     species, organs = evidence.settings.species, evidence.organ_names
-    return fit_mcif(evidence.cleared, species, samples=samples, priors=evidence.priors, organs=organs)
+    return fit_mcif(evidence.cleared, species, samples=samples, priors=_priors(evidence), organs=organs)
 
 
-def recovery_of(fit: Mcif, draws: dict[str, np.ndarray]) -> np.ndarray:
-    return np.stack([np.append(fit.parameters[name], draws[name]) for name in ("r_m", "S_bm")], -1)
+def with_wall(evidence: Evidence, estimate: Estimate, fit: Mcif, draws: dict[str, np.ndarray]) -> Estimate:
+    """Adds what `fit` says about the wall, and its evidence for mishaps."""
+    count, model = len(evidence.curves.frames.start), fit.posterior.mode.curves
+    return replace(
+        estimate,
+        recovery=np.stack([np.append(fit.parameters[name], draws[name]) for name in ("r_m", "S_bm")], -1),
+        drift=WallDrift(
+            *(np.vstack([getattr(model, name)[:count], draws[name]]) for name in WallDrift._fields)
+        ),
+        cleared=True,
+        mishaps={code.key: value for code, value in log_bayes_factors(fit.departures).items()},
+        notes=(*estimate.notes, *_thickness_notes(evidence)),
+    )
 
 
 def with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
     """Adds the wall's recovery, from the heart's model anchored to an input that was found another way."""
-    if "myocardium" not in evidence.organs or evidence.settings.species == "human":
+    curves, blood, settings = evidence.curves, evidence.blood, evidence.settings
+    if "myocardium" not in evidence.organs or settings.species == "human":
         return estimate
-    curves, blood = evidence.curves, evidence.blood
-    if not curves.tracer.traces_glucose:
-        return replace(estimate, notes=(*estimate.notes, "Ki_corrected is given for FDG only."))
-    try:
-        find_bolus(curves, evidence.organs)
-    except InputError as error:
-        return replace(estimate, notes=(*estimate.notes, f"Ki_corrected is not given ({error})."))
-    only_plasma = evidence.settings.method == "measured" and blood is not None and blood.whole_blood is None
+    if not curves.tracer.traces_glucose or "lv" not in evidence.organs:
+        cause = "it needs an LV curve" if curves.tracer.traces_glucose else "it is for FDG only"
+        return replace(estimate, notes=(*estimate.notes, Recovery.NO_RECOVERY(cause=cause)))
+    _priors(evidence)  # a wrong thickness is the user's to mend, and no conflict with the input
+    only_plasma = settings.method == "measured" and blood is not None and blood.whole_blood is None
     column, time = "plasma" if only_plasma else "whole_blood", curves.frames.middle
     values: Any = {column: np.interp(time, estimate.input.time, getattr(estimate.input, column))}
-    disagreement = "The input function and the scan's own curves disagree. " + (
-        "The model may not suit this scan; compare with the default method."
-        if evidence.settings.checkpoint
-        else "Check the blood's unit, clock and calibration, and the regions' names."
-    )
+    conflict = Recovery.MODEL_CONTRADICTS_SCAN if settings.checkpoint else Recovery.BLOOD_CONTRADICTS_SCAN
     try:
         fit = fit_heart_curves(evidence, Blood(start=time, end=time, unit=curves.unit, **values))
+    except NoBolus as error:
+        return replace(estimate, notes=(*estimate.notes, Recovery.NO_RECOVERY(cause=error.cause)))
     except InputError:
-        return replace(estimate, warnings=(*estimate.warnings, f"{disagreement} Ki_corrected is not given."))
+        warning = conflict(detail="no FDG kinetics join them, so Ki_corrected is not given")
+        return replace(estimate, warnings=(*estimate.warnings, warning))
+
+    warnings = [warning for warning in fit.warnings if warning.code in _OF_THE_SCAN]
     # Single frames may differ, as a line broadens the bolus; the scale and the kinetics may not.
-    odd = "unusual" in fit.findings or abs(fit.posterior.at_mode.surprise["pool_total"]) > 3
-    return replace(
-        estimate,
-        recovery=recovery_of(fit, fit.draws()[1]),
-        cleared=True,
-        warnings=(*estimate.warnings, *[disagreement] * bool(odd)),
-    )
+    shared = np.asarray(fit.posterior.sample_faults)[:SHARED_FAULTS]
+    if shared.sum() > _CONFLICT:
+        warnings.append(
+            conflict(detail=f"it is about {fault_factor(shared):.2f} times what the scan suggests")
+        )
+    elif has(fit.warnings, Fit.UNUSUAL_KINETICS):
+        warnings.append(conflict(detail="the kinetics that join them are unusual for FDG"))
+    estimate = replace(estimate, warnings=(*estimate.warnings, *warnings))
+    return with_wall(evidence, estimate, fit, fit.draws()[1])
 
 
 def recovery_by_draw(estimate: Estimate) -> Estimate:
     """Gives each of the input's draws a recovery. With a higher bolus, less of the wall's signal is blood."""
-    if estimate.recovery is None or estimate.draws is None:
+    if estimate.recovery is None or estimate.drift is None or estimate.draws is None:
         return estimate
     time, blood = np.asarray(estimate.input.time), np.asarray(estimate.input.whole_blood)
     bolus = np.gradient(time) * (time < time[blood.argmax()] + 60)
-    picks = np.resize(np.arange(1, len(estimate.recovery)), len(estimate.draws))
-    r_m, s_bm = estimate.recovery[np.append(0, picks)].T
+    picks = np.append(0, np.resize(np.arange(1, len(estimate.recovery)), len(estimate.draws)))
+    r_m, s_bm = estimate.recovery[picks].T
     spill_in = s_bm / np.append(1, estimate.draws @ bolus / (blood @ bolus))
-    return replace(estimate, recovery=np.stack([np.maximum(r_m + s_bm - spill_in, r_m / 4), spill_in], -1))
+    return replace(
+        estimate,
+        recovery=np.stack([np.maximum(r_m + s_bm - spill_in, r_m / 4), spill_in], -1),
+        drift=WallDrift(*(part[picks] for part in estimate.drift)),
+    )
+
+
+def _priors(evidence: Evidence) -> PriorChanges:
+    settings = evidence.settings
+    if "r_m" in evidence.priors or settings.wall_thickness is None:
+        return evidence.priors
+    if settings.fwhm is None:
+        raise InputError("`wall_thickness` sets the recovery only with the scanner's resolution; give `fwhm`")
+    weight = evidence.curves.acquisition.weight
+    return {
+        **evidence.priors,
+        **wall_priors(settings.species, settings.wall_thickness, settings.fwhm, weight),
+    }
+
+
+def _thickness_notes(evidence: Evidence) -> list[Finding]:
+    thickness = evidence.settings.wall_thickness
+    if isinstance(evidence.scan, Image) and "r_m" in evidence.priors:
+        return [Recovery.THICKNESS_FROM_IMAGE()] if thickness else []
+    if thickness:
+        return [Recovery.THICKNESS_GIVEN(thickness=thickness, fwhm=evidence.settings.fwhm)]
+    return [Recovery.THICKNESS_NOT_REMOVED()]

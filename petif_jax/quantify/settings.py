@@ -10,14 +10,8 @@ import numpy as np
 from petif_jax.errors import InputError
 from petif_jax.kinetics.models import MODELS
 from petif_jax.kinetics.patlak import T_STAR
+from petif_jax.quantify.inputs import METHODS
 from petif_jax.species import find_species
-
-METHOD_TITLES = {
-    "mcif": "a model fitted to the scan (MCIF)",
-    "mcif-paper": "the published 15-parameter model",
-    "idif": "the LV curve, uncorrected",
-    "measured": "measured blood",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +37,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         find_species(self.species)
-        for name, allowed in (("method", tuple(METHOD_TITLES)), ("plasma_ratio", ("species", "none"))):
+        for name, allowed in (("method", tuple(METHODS)), ("plasma_ratio", ("species", "none"))):
             if getattr(self, name) not in allowed:
                 raise InputError(
                     f"unknown {name} {getattr(self, name)!r}; choose one of {', '.join(allowed)}"

@@ -10,7 +10,7 @@ from petif_jax.errors import InputError
 from petif_jax.findings import Finding, Level
 from petif_jax.findings.regions import Region
 from petif_jax.frames import Frames
-from petif_jax.kinetics.arrival import find_onset
+from petif_jax.kinetics.arrival import find_onset, onset_of_samples, shows_arrival
 from petif_jax.kinetics.ki_intervals import FrameMeans, frame_means, with_draws
 from petif_jax.kinetics.models import MODELS
 from petif_jax.kinetics.models.shape import Fit, Tissues
@@ -85,6 +85,8 @@ def _tissues(
     inputs = with_draws(estimate.input, estimate.draws)
     means, late = frame_means(inputs, curves.frames), late_frames(curves.frames, t_star)
     arrival, _ = find_onset(curves.frames, means.whole_blood[0])
+    if not shows_arrival(means.whole_blood[0]):  # the scan began after the tracer arrived
+        arrival = min(arrival, onset_of_samples(np.asarray(inputs.time), np.asarray(inputs.whole_blood[0])))
     if t_star - arrival < min(300, t_star / 2):
         raise InputError(
             f"activity arrives at {arrival:.0f} s, too close to t* = {t_star:g} s, which counts "
@@ -97,7 +99,15 @@ def _tissues(
     )
     reversible = bool(curves.tracer.reversible) or "logan" in models
     return Tissues(
-        curves.values[list(organs)], curves.frames, late, inputs, means, estimate.delays, losses, reversible
+        curves.values[list(organs)],
+        curves.frames,
+        late,
+        inputs,
+        means,
+        estimate.delays,
+        losses,
+        reversible,
+        estimate.decay,
     )
 
 

@@ -27,7 +27,8 @@ def wall_ki(evidence: Evidence, estimate: Estimate, tissues: Tissues, row: int) 
     if row != fitted:
         recovery[1:] *= np.random.default_rng(3).lognormal(0, _WALL_VARIATION, (len(recovery) - 1, 2))
     surroundings = estimate.cleared * evidence.surroundings[fitted]
-    return corrected_ki(evidence.curves.values[row], recovery, surroundings, tissues.means, tissues.late)
+    curve = tissues.decay * evidence.curves.values[row]
+    return corrected_ki(curve, recovery, estimate.drift, surroundings, tissues.means, tissues.late)
 
 
 def glucose_rates(values: dict[str, float], glucose: float, lumped_constant: float) -> dict[str, float]:

@@ -11,7 +11,7 @@ from petif_jax.findings import Level
 from petif_jax.frames import describe_frames
 from petif_jax.kinetics.models import MODELS
 from petif_jax.quantify import Result
-from petif_jax.quantify.settings import METHOD_TITLES
+from petif_jax.quantify.inputs import method_of
 from petif_jax.quantify.tissue_models import main_results, model_columns
 from petif_jax.quantify.uptake import lumped_constant, window_means
 from petif_jax.report.curve_figures import (
@@ -64,7 +64,7 @@ def write_report(
         "scan.html",
         title=title,
         settings=settings,
-        method="a trained model" if settings.checkpoint else METHOD_TITLES[settings.method],
+        method=method_of(result.evidence).TITLE,
         result=result,
         facts=_facts(result, about or {}),
         schedule=describe_frames(evidence.curves.frames),

@@ -11,6 +11,18 @@ from petif_jax.scan import SIMULATED, Acquisition
 RAT_AGES = (1, 2, 3, 5, 9, 12, 18)  # months
 
 
+class Scanner(NamedTuple):
+    fwhm: tuple[float, float]  # mm; the range over its field of view and reconstructions
+    sensitivity: float
+
+
+SCANNERS = {
+    "LabPET8": Scanner((1.0, 1.7), 1.0),
+    "microPET": Scanner((1.3, 1.9), 1.0),
+    "Albira": Scanner((1.7, 2.5), 0.6),
+}
+
+
 class Animal(NamedTuple):
     """One animal on the day of one scan."""
 

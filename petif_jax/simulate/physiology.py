@@ -30,6 +30,7 @@ _RANGES = {
     "rest": ((0.03, 0.11), (0.2, 0.45), (0.015, 0.06), (0.002, 0.015), (0.02, 0.04)),
 }
 ORGANS = tuple(_RANGES)
+_BODY = [ORGANS.index(organ) for organ in ("muscle", "gut", "rest")]
 _BODY_FRACTION = np.array([0.005, 0.015, 0.05, 0.4, 0.01, 0.015, 0.08, 0.35])
 # Factors on K1, k2, k3 and k4 that make a tracer unlike FDG, and on its renal clearance.
 _OTHER_TRACERS: dict[str, tuple[dict[str, tuple[float, ...]], float]] = {
@@ -42,6 +43,17 @@ _OTHER_TRACERS: dict[str, tuple[dict[str, tuple[float, ...]], float]] = {
 _VEINS, _RV, _LUNG_BLOOD, _LV, _PORTAL, _URINE = 2, 3, 4, 6, 7, 8  # 0 to 2 and 4 to 5 are chains
 _FREE = 9 + np.arange(len(ORGANS))
 _BOUND = _FREE + len(ORGANS)
+
+
+class Course(NamedTuple):
+    """How an animal and its scan depart from the usual. Times are seconds from the start of the scan."""
+
+    missed_share: float = 0.0  # of the dose; it is left beside the vein or in the peritoneum
+    absorption: float = 900.0  # the half-life of that depot
+    glucose_load: float = np.inf
+    insulin_response: float = 1.0  # the factor that it brings on k3 of heart, muscle and fat
+    death: float = np.inf
+    clearance: float = 1.0  # a factor on the kidneys' clearance and on uptake outside heart, brain and liver
 
 
 class Physiology(NamedTuple):
@@ -59,12 +71,20 @@ class Physiology(NamedTuple):
 
 
 def draw_physiology(
-    rng: np.random.Generator, animal: Animal, frames: Frames, *, tracer: str = "FDG"
+    rng: np.random.Generator,
+    animal: Animal,
+    frames: Frames,
+    *,
+    tracer: str = "FDG",
+    course: Course | None = None,
 ) -> Physiology:
     """Draws rate constants, circulation and an injection, and follows the dose to the last frame's end."""
     if tracer not in TRACERS:
         raise InputError(f"cannot simulate {tracer!r}; choose one of {', '.join(TRACERS)}")
     rates, clearance = _draw_rates(rng, animal, tracer)
+    course = course or Course()
+    rates[_BODY, 2] *= course.clearance
+    clearance *= course.clearance
     flow, volumes = _draw_circulation(rng, animal)
     # A long first frame is a baseline: the injection follows it.
     baseline = frames.end[0] if frames.duration[0] >= 20 else 0.0
@@ -74,12 +94,18 @@ def draw_physiology(
     time = (np.arange(int(np.ceil(frames.end[-1] / STEP))) + 0.5) * STEP
     plasma_ratio = plasma_over_blood(find_tracer(tracer).plasma_ratio(animal.species), time - onset)
     inflow = _draw_injection(rng, time - onset, duration) / volumes[0]
+    absorbed = np.diff(0.5 ** (np.maximum(time - onset, 0) / course.absorption), prepend=1)
+    inflow = (1 - course.missed_share) * inflow - course.missed_share * inflow.sum() * absorbed
 
     states = np.zeros((time.size, _BOUND[-1] + 1))
     state, portal_share = states[0].copy(), rng.uniform(0.65, 0.85)
     for step in range(time.size):
+        if time[step] > course.death:
+            states[step:] = state
+            break
         if step % (8 if time[step] < 600 else 120) == 0:  # the plasma ratio changes slowly
-            system = _system(rates, clearance, flow, volumes, portal_share, plasma_ratio[step])
+            now = _after_load(rates, course, time[step])
+            system = _system(now, clearance, flow, volumes, portal_share, plasma_ratio[step])
             advance = expm(system * STEP / 60)
         state[0] += inflow[step]
         states[step] = state = advance @ state
@@ -96,12 +122,12 @@ def draw_physiology(
 def _draw_rates(rng: np.random.Generator, animal: Animal, tracer: str) -> tuple[np.ndarray, float]:
     low, high = np.log(np.array(list(_RANGES.values()))).transpose(2, 0, 1)
     rates = np.exp(rng.uniform(low, high))
-    heart, body = rates[0], [ORGANS.index(organ) for organ in ("muscle", "gut", "rest")]
+    heart = rates[0]
     heart[0] = max(heart[0], 1.6 * animal.myocardial_ki)  # uptake cannot exceed delivery
     heart[2] = heart[1] * animal.myocardial_ki / (heart[0] - animal.myocardial_ki)
-    rates[body, 2] *= (0.7 if animal.fasted else 1.3) * rng.lognormal(0, 0.3)  # insulin acts on all of them
-    rates[body, :2] *= rng.lognormal(-0.3, 0.55, (3, 1))  # anaesthesia and warmth set their perfusion
-    rates[body, 0] *= rng.lognormal(0.1, 0.25)
+    rates[_BODY, 2] *= (0.7 if animal.fasted else 1.3) * rng.lognormal(0, 0.3)  # insulin acts on all of them
+    rates[_BODY, :2] *= rng.lognormal(-0.3, 0.55, (3, 1))  # anaesthesia and warmth set their perfusion
+    rates[_BODY, 0] *= rng.lognormal(0.1, 0.25)
     clearance = 0.006 * rng.lognormal(0, 0.55)  # mL/min of plasma for each gram of animal
     if animal.species == "rat":
         rates[1:, :4] *= 0.7  # a larger animal is slower
@@ -110,6 +136,14 @@ def _draw_rates(rng: np.random.Generator, animal: Animal, tracer: str) -> tuple[
     for organ, factor in factors.items():
         rates[ORGANS.index(organ), :4] *= factor
     return rates, clearance * faster
+
+
+def _after_load(rates: np.ndarray, course: Course, time: float) -> np.ndarray:
+    """Over three minutes, glucose comes to compete with FDG in every organ, and insulin to act on some."""
+    factors = np.ones_like(rates)
+    factors[:, 2] = 0.4
+    factors[[ORGANS.index("myocardium"), *_BODY], 2] *= course.insulin_response
+    return rates * factors ** np.clip((time - course.glucose_load) / 180, 0, 1)
 
 
 def _draw_circulation(rng: np.random.Generator, animal: Animal) -> tuple[float, np.ndarray]:

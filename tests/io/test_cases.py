@@ -97,7 +97,7 @@ def test_colour_tables(cases, tmp_path, table):
     ("curves", "blood", "species", "t_star", "ki"),
     [
         ("tracer-free-text/full.csv", "wb.csv", "mouse", 600, 0.0414),
-        ("late-start-patlak/late.csv", "b.csv", "human", 1800, 0.05),
+        ("late-start-patlak/late.csv", "b.csv", "human", 600, 0.05),
     ],
 )
 def test_ki(cases, curves, blood, species, t_star, ki):

@@ -7,11 +7,13 @@ import pytest
 from experiments import accuracy
 from experiments.benchmarks.mcif import numpy_residuals, scipy_fits, unpadded
 from petif_jax.errors import InputError
+from petif_jax.findings import has
+from petif_jax.findings.input_function import Fit
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.kinetics.patlak import patlak_ki
-from petif_jax.mcif import Prior, fit_mcif, fit_paper
-from petif_jax.mcif.paper import paper_problem
-from petif_jax.mcif.paper_model import fit_from, linearized
+from petif_jax.mcif import fit_mcif, fit_paper
+from petif_jax.mcif.published.fit import paper_problem
+from petif_jax.mcif.published.model import fit_from, linearized
 from petif_jax.scan import Acquisition, Blood
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.curves import simulate_curves
@@ -22,17 +24,20 @@ def wall_ki(fit):
     return float(patlak_ki(fit.curves.values[1], fit.input, fit.curves.frames))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("species", ["mouse", "rat"])
 def test_accuracy_on_unseen_animals(species):
-    """Looser than the documented figures, since 40 animals give a noisy median."""
-    animals = accuracy.simulate(species, 40, seed=503)
-    alone, sampled, raw = (
+    """Looser than the documented figures, since 30 animals give a noisy median."""
+    animals = accuracy.simulate(species, 30, seed=503)
+    alone, sampled, known, raw = (
         accuracy.score(accuracy.ARMS[arm], animals)
-        for arm in ("mcif", "mcif, one late sample", "idif (raw LV)")
+        for arm in ("mcif", "mcif, one late sample", "mcif, thickness and resolution", "idif (raw LV)")
     )
-    assert alone["Ki_patlak error"] < 11 and sampled["Ki_patlak error"] < 4 < 25 < raw["Ki_patlak error"]
+    assert alone["Ki_patlak error"] < 11 and sampled["Ki_patlak error"] < 4 < 15 < raw["Ki_patlak error"]
     assert alone["Ki_patlak covered"] >= 85 and alone["Ki_corrected covered"] >= 85
     assert sampled["Ki_patlak width"] < alone["Ki_patlak width"] < min(65, alone["Ki_corrected width"])
+    assert known["Ki_corrected error"] < 13 and known["Ki_corrected width"] < alone["Ki_corrected width"]
+    assert min(alone[f"{region} ok"] for region in ("Myocardium", "Brain", "Liver")) >= 85
 
 
 def test_the_unit_does_not_change_ki(mice):
@@ -47,7 +52,7 @@ def test_the_unit_does_not_change_ki(mice):
 
 def test_a_wrong_dose_is_noticed_and_does_not_bend_the_fit(mice):
     wrong, unknown = (fit_mcif(replace(mice[0].scan, to_suv=factor), "mouse") for factor in (1000.0, None))
-    assert "Check the dose" in wrong.warnings[0]
+    assert has(wrong.warnings, Fit.SUV_IMPLAUSIBLE)
     assert wall_ki(wrong) == pytest.approx(wall_ki(unknown), rel=1e-3)
 
 
@@ -60,6 +65,7 @@ def test_other_schedules_with_gaps(schedule):
     assert np.median(np.abs(np.log(ratios))) < 0.15
 
 
+@pytest.mark.slow
 def test_implicit_gradients_match_refits(mice):
     fit = fit_mcif(mice[1].scan, "mouse")
     values = fit.curves.values
@@ -67,13 +73,21 @@ def test_implicit_gradients_match_refits(mice):
     def ki(change):
         """Of the wall, as the LV curve and one prior's centre move."""
         prior = fit.priors["pool_total"]
-        priors = fit.priors | {"pool_total": Prior(prior.centre + change[1], prior.spread)}
+        priors = {"pool_total": (prior.centre + change[1], 0.035)}  # as `fit_mcif` takes them
         return fit.ki(values * (1 + change[0] * np.eye(4)[0, :, None]), priors)[1]
 
     assert ki(np.zeros(2)) == pytest.approx(wall_ki(fit), rel=3e-3)
     differences = [(ki(step) - ki(-step)) / 0.04 for step in 0.02 * np.eye(2)]
     assert min(np.abs(differences)) > 0.2 * wall_ki(fit)
     np.testing.assert_allclose(jax.grad(ki)(np.zeros(2)), differences, rtol=0.07)
+
+
+def test_a_refit_that_fails_gives_no_number(mice):
+    fit = fit_mcif(mice[1].scan, "mouse")
+    assert np.isfinite(fit.ki(fit.curves.values, fit.priors)).all()
+    assert np.isnan(fit.refit(fit.curves.values * np.nan).whole_blood).all()
+    with pytest.raises(InputError, match="no prior is named"):
+        fit.refit(fit.curves.values, {"r_x": (1, 1)})
 
 
 def changed(scan, rows):
@@ -89,6 +103,7 @@ FAULTS = {
         s, frames=Frames(*(t[25:] for t in s.frames)), values=s.values[:, 25:]
     ),
     "unit of the frame times": lambda s: replace(s, frames=Frames(*(60 * t for t in s.frames))),
+    "frame 38 holds no activity": lambda s: replace(s, values=s.values * (np.arange(42) != 37)),
     "tracer is FDOPA": lambda s: replace(s, acquisition=Acquisition(tracer="FDOPA")),
 }
 

@@ -18,7 +18,7 @@ from petif_jax.findings import Finding
 from petif_jax.findings.regions import Region
 from petif_jax.kinetics.models.shape import Fit, Parameters, Tissues
 from petif_jax.kinetics.padding import pad, pad_times
-from petif_jax.kinetics.sampled import Input, Responses, responses
+from petif_jax.kinetics.sampled import EACH_ROW, Input, Responses, responses
 from petif_jax.kinetics.solver import Solution, least_squares, linearize
 
 _UPPER = {"K1": 10.0, "k2": 20.0, "k3": 5.0, "k4": 0.5, "vB": 0.99}  # far above a mouse liver's or kidney's
@@ -33,7 +33,7 @@ _MISFIT = 0.15  # the root mean square residual, over the curve's peak
 _TAIL_MISFIT = 0.1  # over the last frames, whose level VT follows
 _DRAWS = 128  # of the input; they give its share of an interval to 6%
 _CHUNK = 4
-_responses_by_draw = jax.jit(jax.vmap(responses, (Input(None, 0, 0), None)))
+_responses_by_draw = jax.jit(jax.vmap(responses, (EACH_ROW, None)))
 
 
 class Compartments(NamedTuple):

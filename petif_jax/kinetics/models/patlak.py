@@ -28,7 +28,7 @@ def fit(tissues: Tissues) -> list[Fit]:
     check_plasma(means.plasma[0], late)
     plasma = np.where(means.plasma[0] > 0, means.plasma[0], np.nan)
     for curve, usual_loss in zip(tissues.values, tissues.usual_loss, strict=True):
-        line = patlak_lines(curve, means, late)
+        line = patlak_lines(tissues.decay * curve, means, late)
         values = ki_interval("Ki_patlak", line, late.sum(), known=len(means.plasma) > 1)
         values["intercept"] = float(line.intercept[0])
         plot = Plot(means.area[0] / plasma, curve / plasma, values["Ki_patlak"], values["intercept"], _LABELS)

@@ -28,6 +28,8 @@ class Tissues(NamedTuple):
     delays: np.ndarray  # seconds, to try in compartment fits
     usual_loss: Float[np.ndarray, " regions"]  # 1/min; how fast a trapped tracer may leave each healthy organ
     reversible: bool  # whether VT, and not Ki, is the result
+    # Factors on the curves, a row for each of `inputs`: some draws take the decay correction to be wrong.
+    decay: np.ndarray = np.ones((1, 1))
 
 
 class Plot(NamedTuple):

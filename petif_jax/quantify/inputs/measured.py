@@ -1,25 +1,29 @@
 """An input function from a measured blood curve."""
 
 import numpy as np
-from jax.typing import ArrayLike
 
 from petif_jax.errors import InputError, naming
 from petif_jax.findings import Level
 from petif_jax.findings.blood import MeasuredBlood
 from petif_jax.kinetics.arrival import find_onset, onset_of_samples, shows_arrival
-from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.kinetics.records import as_lines
 from petif_jax.kinetics.sampled import Input
 from petif_jax.quantify.estimate import Estimate, Evidence
+from petif_jax.quantify.inputs.curves import with_plasma
+from petif_jax.quantify.recovery import with_recovery
 from petif_jax.scan import Curves
-from petif_jax.tracer import PlasmaRatio
 
+TITLE = "measured blood"
 _BOLUS = 90.0  # seconds
 _LEAST_EARLY, _ENOUGH_EARLY = 3, 5  # samples in it
 _LONGEST_LAG = 90.0  # seconds; no arterial line is this slow
 _TISSUE_LAG = 20.0  # seconds; how far a tissue's first activity may lie from the artery's
 _LONGEST_HOLD = 300.0  # seconds
 _TAIL_STEP = 60.0  # seconds
+
+
+def estimate(evidence: Evidence) -> Estimate:
+    return with_recovery(evidence, measured_input(evidence))
 
 
 def measured_input(evidence: Evidence) -> Estimate:
@@ -75,15 +79,6 @@ def measured_input(evidence: Evidence) -> Estimate:
         notes=(*blood.notes, *(finding for finding in found if finding.code.level is Level.NOTE)),
         warnings=tuple(finding for finding in found if finding.code.level is Level.WARNING),
     )
-
-
-def with_plasma(
-    time: ArrayLike, values: ArrayLike, ratio: PlasmaRatio, onset: float, *, is_plasma: bool = False
-) -> Input:
-    """Completes whole blood with plasma, or plasma with whole blood."""
-    time, values = np.asarray(time), np.asarray(values)
-    factor = plasma_over_blood(ratio, time - onset)
-    return Input(time, values / factor, values) if is_plasma else Input(time, values, values * factor)
 
 
 def _timing(

@@ -7,12 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
+from jaxtyping import Bool, Float
 
+from petif_jax.arrays import Values
 from petif_jax.compute import product
 from petif_jax.kinetics.inputs import Feng, feng_term_means
 from petif_jax.kinetics.solver import Solution, least_squares
 from petif_jax.kinetics.two_tissue import Rates, impulse_response
-from petif_jax.kinetics.types import Values
 from petif_jax.mcif.priors import MIXING
 
 NAMES = (*Feng._fields, *Rates._fields, *MIXING)
@@ -26,10 +27,10 @@ _OWN = np.eye(3)[:, np.tile([0, 1, 2, 0], 3)], np.eye(3)[1:, np.repeat([0, 1, 2]
 class Target(NamedTuple):
     """The LV and the myocardium between consecutive edges."""
 
-    edges: Values  # (intervals + 1,), seconds
-    values: Values  # (2, intervals)
-    used: Values  # (intervals,): False for a gap between frames and for padding
-    early: Values  # (intervals,): where the peaks are looked for
+    edges: Float[Values, " intervals+1"]  # seconds
+    values: Float[Values, "2 intervals"]
+    used: Bool[Values, " intervals"]  # False for a gap between frames and for padding
+    early: Bool[Values, " intervals"]  # where the peaks are looked for
 
 
 def from_point(point: Array) -> Array:
@@ -51,7 +52,7 @@ def _factors(parameters: Array) -> list[Array]:
     return [shares, feng.amplitudes, feng.rates, decay, parameters[6]]
 
 
-def _shapes(timing: list[Array], edges: Array) -> Array:
+def _shapes(timing: list[Array], edges: Values) -> Array:
     """Feng's four terms as they are, then through the tissue's two exponentials: (3, 4, intervals)."""
     rates, decay, tau = timing
     return jnp.vstack([feng_term_means(rates, tau, edges)[None], feng_term_means(rates, tau, edges, decay)])

@@ -9,7 +9,7 @@ import numpy as np
 from petif_jax.errors import InputError, naming
 from petif_jax.kinetics.padding import pad
 from petif_jax.mcif.bolus import Bolus, find_bolus
-from petif_jax.mcif.paper_model import LINEAR, NAMES, SIGNS, Target, dual_output, fit_from, from_point
+from petif_jax.mcif.published.model import LINEAR, NAMES, SIGNS, Target, dual_output, fit_from, from_point
 from petif_jax.organs import find_organs
 from petif_jax.scan import Curves
 

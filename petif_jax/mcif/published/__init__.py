@@ -1,0 +1,1 @@
+"""The published 15-parameter dual-output model, kept for comparison."""

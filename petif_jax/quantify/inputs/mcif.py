@@ -1,0 +1,33 @@
+"""The default input: one model fitted to the heart and any further organs."""
+
+import numpy as np
+
+from petif_jax.findings.input_function import Fit
+from petif_jax.mcif.priors import MIXING
+from petif_jax.quantify.estimate import Estimate, Evidence
+from petif_jax.quantify.inputs.curves import with_plasma
+from petif_jax.quantify.recovery import fit_heart_curves, with_wall
+
+TITLE = "a model fitted to the scan (MCIF)"
+
+
+def estimate(evidence: Evidence) -> Estimate:
+    fit = fit_heart_curves(evidence, evidence.samples)
+    blood, draws = fit.draws()
+    added = dict(zip(evidence.curves.regions, evidence.surroundings, strict=True))
+    notes: list[str] = [Fit.FITTED_REGIONS(regions=", ".join(fit.fitted))]
+    if evidence.samples is not None:
+        notes += [Fit.ANCHORED(), *evidence.samples.notes]
+    if evidence.curves.to_suv is None:
+        notes.append(Fit.SUV_UNKNOWN())
+    found = Estimate(
+        # The fit itself always uses the species' ratio: the animal has one, whatever the user reports in.
+        input=with_plasma(*fit.input[:2], evidence.plasma_ratio, float(fit.parameters["onset"])),
+        draws=blood,
+        decay=np.pad(draws["decay"], ((1, 0), (0, 0)), constant_values=1),
+        fitted={region: curve + added[region] for region, curve in fit.fitted.items()},
+        parameters={name: float(fit.parameters[name]) for name in (*MIXING, "onset", "duration")},
+        notes=tuple(notes),
+        warnings=fit.warnings,
+    )
+    return with_wall(evidence, found, fit, draws)
