@@ -31,7 +31,10 @@ _PER_SCAN = {
     "suv_window": ("START-END", "in seconds, or as in 30-45min (default: the last ten minutes)"),
     "plasma_ratio": ("species|none", "how plasma follows from whole blood (default: species)"),
     "t_star": ("SECONDS", "where the Patlak or Logan line starts (default: 600)"),
-    "labels": ("NIFTI", "your own regions for an image"),
+    "labels": (
+        "FILE",
+        "your own regions, on any grid: a label image, a Slicer .seg.nrrd or a folder of masks",
+    ),
     "fwhm": ("MM", "the scanner's resolution at the heart (default for an image: estimated)"),
     "wall_thickness": (
         "MM",
@@ -153,7 +156,9 @@ def _study(arguments: argparse.Namespace, options: dict[str, str], settings: "Se
         complain(f"scan {scan}: {cause}")
     for warning, count in result.warnings.most_common(_MOST_WARNINGS):
         complain(f"warning for {count} scan(s): {warning}")
-    doubtful = sum(bool(scan.provenance["warnings"]) for scan in result.scans.values())
+    for warning in result.shared:
+        complain(f"warning: {warning}")
+    doubtful = sum(bool(result.shared or scan.provenance["warnings"]) for scan in result.scans.values())
     print(f"{len(result.scans)} scans done, {doubtful} with a warning; {len(result.failures)} failed")
     if result.waiting:
         print(f"{result.waiting} scans are left to other shards; the last to finish writes the summary")

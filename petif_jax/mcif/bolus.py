@@ -26,7 +26,8 @@ _LEAST_FALL = 1.1  # the peak over that stretch; less is within a short frame's 
 _LEAST_RISE = 1.5  # the peak over the late level, which any bolus exceeds
 _LEAST_BLOOD = 0.05  # of the late LV; a smaller remainder is only the error of taking the wall off
 # A scan that missed the bolus starts near the LV's peak, falls little, and finds the organs already filled.
-_NEAR_PEAK, _SMALL_FALL, _FILLED = 0.8, 2.6, 0.74
+_NEAR_PEAK, _SMALL_FALL = 0.8, 2.6
+_FILLED = (20.0, 60.0), (0.74, 0.85)  # by the first frame's length, since organs also fill during it
 _SETTLED = (60.0, 150.0)  # seconds from the first frame's start; what it is compared with
 
 
@@ -87,7 +88,8 @@ def started_late(frames: Frames, values: np.ndarray) -> bool:
     if not settled.any() or values[0, 0] < _NEAR_PEAK * values[0, elapsed < EARLY].max():
         return False
     fall, wall, *organs = values[:, 0] / np.maximum(values[:, settled].mean(1), 1e-30)
-    return bool(fall < _SMALL_FALL and min(organs, default=wall / fall) > _FILLED)
+    filled = np.interp(frames.duration[0], *_FILLED)
+    return bool(fall < _SMALL_FALL and min(organs, default=wall / fall) > filled)
 
 
 def _find_peak(

@@ -1,5 +1,6 @@
 """Joins the folders of a study's scans into its tables and its report."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import count
@@ -8,11 +9,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from petif_jax import io
+from petif_jax import __version__, io
+from petif_jax.cohort.checks import shared_mishaps
 from petif_jax.cohort.stored import ScanFolder, StoredStudy
+from petif_jax.findings import Finding, Level
+from petif_jax.findings.records import as_record
+from petif_jax.findings.regions import Region
 from petif_jax.findings.study import Study
 from petif_jax.organs import region_key
 from petif_jax.pipeline.folders import StoredScan, read_folder
+from petif_jax.pipeline.scan import FORMAT_VERSION
 from petif_jax.quantify.tissue_models import table_columns
 
 
@@ -21,6 +27,7 @@ class StudyResult(NamedTuple):
     failures: dict[str, str]  # the cause for each scan that gave no result
     comparison: pd.DataFrame  # the rows of every scan's comparison.tsv; empty where none has blood
     scans: dict[str, StoredScan]  # those that gave a result
+    shared: tuple[Finding, ...] = ()  # warnings about the study as a whole
     waiting: int = 0  # scans that other shards have yet to do; until then this holds one shard's
 
     @property
@@ -33,6 +40,10 @@ def summarise(out: Path, entries: Sequence[io.StudyEntry], failures: Mapping[str
     scans = {entry.scan: read_folder(out / entry.scan) for entry in entries if entry.scan not in failures}
     columns = table_columns(name for scan in scans.values() for name in scan.kinetics)
     names = _common_names([scan.kinetics["region"].tolist() for scan in scans.values()])
+    evidence = {
+        name: found for name, scan in scans.items() if (found := scan.provenance.get("mishap_evidence"))
+    }
+    shared = shared_mishaps(list(evidence.values()))
     rows, compared = [], []
     for entry in entries:
         if entry.scan in failures:
@@ -40,6 +51,8 @@ def summarise(out: Path, entries: Sequence[io.StudyEntry], failures: Mapping[str
         else:
             table, comparison, _ = scans[entry.scan]
             table = table.assign(region=table["region"].map(names))
+            if shared and entry.scan in evidence:
+                table["status"] = table["status"].map(_doubted)
             if comparison is not None:
                 comparison = comparison.assign(region=comparison["region"].map(names))
                 compared += [{"scan": entry.scan, **row} for row in comparison.to_dict("records")]
@@ -48,7 +61,7 @@ def summarise(out: Path, entries: Sequence[io.StudyEntry], failures: Mapping[str
             {"scan": entry.scan, "subject": entry.subject, **row, **groups}
             for row in table.reindex(columns=columns).to_dict("records")
         ]
-    return StudyResult(pd.DataFrame(rows), dict(failures), pd.DataFrame(compared), scans)
+    return StudyResult(pd.DataFrame(rows), dict(failures), pd.DataFrame(compared), scans, shared)
 
 
 def publish(result: StudyResult, out: Path, title: str | None) -> None:
@@ -61,14 +74,34 @@ def publish(result: StudyResult, out: Path, title: str | None) -> None:
         io.write_table(folder / "kinetics.tsv", result.table)
         if len(result.comparison):
             io.write_table(folder / "comparison.tsv", result.comparison)
+        about = {
+            "format_version": FORMAT_VERSION,
+            "version": __version__,
+            "warnings": result.shared,
+            "findings": [as_record(warning, Level.WARNING) for warning in result.shared],
+        }
+        (folder / "provenance.json").write_text(json.dumps(about, indent=1) + "\n", encoding="utf-8")
         if title:
             from petif_jax.report.study_report import study_page
 
             scans = {name: ScanFolder(out / name, scan.provenance) for name, scan in result.scans.items()}
             page = study_page(
-                StoredStudy(result.table, scans), result.failures, result.comparison, title=title
+                StoredStudy(result.table, scans),
+                result.failures,
+                result.comparison,
+                title=title,
+                warnings=result.shared,
             )
             (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _doubted(status: str) -> str:
+    """A region's status once there is a warning about its input."""
+    if status in (Region.BLOOD_POOL(), Region.NO_ACTIVITY()):
+        return status
+    return "; ".join(
+        dict.fromkeys(part for part in (Region.CHECK_INPUT(), *status.split("; ")) if part != Region.OK())
+    )
 
 
 def _common_names(scans: list[list[str]]) -> dict[str, str]:

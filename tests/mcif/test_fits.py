@@ -56,11 +56,14 @@ def test_a_wrong_dose_is_noticed_and_does_not_bend_the_fit(mice):
     assert wall_ki(wrong) == pytest.approx(wall_ki(unknown), rel=1e-3)
 
 
-@pytest.mark.parametrize("schedule", ["12x10,6x30,5x60,10x300", "6x30,7x60,10x300", "40x3,8x60,16x300"])
+@pytest.mark.parametrize(
+    "schedule",
+    ["12x10,6x30,5x60,10x300", "6x30,7x60,10x300", pytest.param("40x3,8x60,16x300", marks=pytest.mark.slow)],
+)
 def test_other_schedules_with_gaps(schedule):
     rng, frames = np.random.default_rng(504), parse_frames(schedule)
     frames = Frames(frames.start, frames.end - 0.5)
-    cases = [simulate_curves(rng, animal, frames=frames) for animal in draw_animals(rng, "mouse", 12)]
+    cases = [simulate_curves(rng, animal, frames=frames) for animal in draw_animals(rng, "mouse", 24)]
     ratios = [wall_ki(fit_mcif(c.scan, "mouse")) / true_ki(c.physiology, c.scan)["Ki_patlak"] for c in cases]
     assert np.median(np.abs(np.log(ratios))) < 0.15
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 from experiments import accuracy
 from petif_jax import io
+from petif_jax.cli.main import main
 from petif_jax.cohort.checks import shared_mishaps
 from petif_jax.errors import InputError
 from petif_jax.findings import has
@@ -88,9 +90,7 @@ def test_a_short_scan_and_a_long_first_frame_raise_no_doubt(mice):
     for case in mice[:12]:
         short = simulate_curves(rng, case.animal, frames=parse_frames("1x30,24x5,9x20,6x150")).scan
         fine = simulate_curves(rng, case.animal, frames=parse_frames("270x10")).scan
-        edges = np.append(
-            np.arange(0, 60, 6), np.arange(60, 271, 30)
-        )  # minutes first, with the injection at zero
+        edges = np.append(np.arange(0, 60, 6), np.arange(60, 271, 30))  # a minute long from the injection
         merged = np.add.reduceat(fine.values, edges[:-1], 1) / np.diff(edges)
         coarse = replace(fine, frames=Frames(10.0 * edges[:-1], 10.0 * edges[1:]), values=merged)
         warned += [fit_mcif(scan, "mouse").warnings for scan in (short, coarse)]
@@ -126,3 +126,24 @@ def test_the_real_mouse_is_ok_and_covered(public_data):
 def test_the_shared_empty_frame_is_left_out(public_data):
     for file in (public_data / "cases" / "zero-frame").iterdir():
         assert has(quantify(io.read_scan(file), species="mouse").assumptions, Fit.EMPTY_FRAMES)
+
+
+def test_a_study_marks_every_scan_for_a_fault_that_they_share(tmp_path, capsys):
+    cases = accuracy.simulate("mouse", 12, 508, MISHAPS["never decay-corrected"])
+    for index, case in enumerate(cases):
+        io.write_curves(tmp_path / f"{index}.tsv", case.scan)
+    rows = "".join(f"s{index},m{index},{index}.tsv\n" for index in range(12))
+    (tmp_path / "study.csv").write_text(f"scan,subject,path\n{rows}")
+    out = tmp_path / "out"
+    assert (
+        main(
+            ["quantify", f"--study={tmp_path / 'study.csv'}", "--species=mouse", "--noreport", f"--out={out}"]
+        )
+        == 0
+    )
+    assert "not corrected for decay" in capsys.readouterr().err
+    assert "not corrected for decay" in json.loads((out / "provenance.json").read_text())["warnings"][0]
+    assert {status.split("; ")[0] for status in io.read_results(out / "kinetics.tsv")["status"]} == {
+        "blood pool",
+        "check the input",
+    }

@@ -109,6 +109,7 @@ class TestVariants(chex.TestCase):
         solution = self.variant(lambda start: least_squares(rosenbrock, start))(jnp.array([-1.2, 1.0]))
         chex.assert_trees_all_close(solution.parameters, jnp.ones(2), atol=1e-3)
 
+    @pytest.mark.slow
     @chex.variants(with_jit=True, without_jit=True)
     def test_fit(self):
         rng = np.random.default_rng(507)

@@ -183,7 +183,7 @@ def test_blood_and_samples_that_contradict_the_scan_are_noticed(mice):
     scan, blood = mice[0].scan, true_blood(mice[0].physiology)
     assert "disagree" in measured(scan, replace(blood, whole_blood=2 * blood.whole_blood)).warnings[0]
     sample = part(replace(blood, whole_blood=0.25 * blood.whole_blood), blood.time == 2500)
-    assert any("disagree" in warning for warning in quantify(scan, species="mouse", samples=sample).warnings)
+    assert any("conflict" in warning for warning in quantify(scan, species="mouse", samples=sample).warnings)
 
 
 def test_measured_plasma_gives_one_corrected_ki_whatever_the_ratio(mice):
