@@ -9,10 +9,16 @@ class SharedBed(Code):
         "the image holds {count} animals; 'petif split' writes an image for each and a study table to "
         "quantify. If it holds one, check `species` and the voxel size",
     )
+    LABELS_IN_SHARED_BED = (
+        Level.WARNING,
+        "The image holds {count} animals. A dose, weight or SUV from its header is the whole bed's, and t* "
+        "counts from the start of the scan.",
+        "'petif split' writes an image for each animal, and the same labels fit it.",
+    )
     ONE_ANIMAL_IN_BED = (
         Level.WARNING,
         "Only one animal was found.",
-        "If the bed held more, see the picture: an animal that received almost no tracer cannot be seen.",
+        "If the bed held more, check `species` and the picture. An animal with almost no tracer is not seen.",
     )
     BED_DOSE_DROPPED = (
         Level.NOTE,

@@ -90,7 +90,9 @@ def simulate_bed(
         owner[box][labels[index] > 0] = index + 1
         hearts.append(corner + np.argwhere(labels[index] == 1 + TISSUES.index("lv")).mean(axis=0))
     headers = [occupants[index].scan.acquisition for index in present]
-    totals = {name: sum(getattr(header, name) for header in headers) for name in ("dose", "weight")}
+    totals: dict[str, Any] = {
+        name: sum(getattr(header, name) for header in headers) for name in ("dose", "weight")
+    }
     acquisition = replace(first.acquisition, **totals)
     scan = replace(first, data=data, acquisition=acquisition, to_suv=1e-3 * totals["weight"] / totals["dose"])
     return SimulatedBed(_with_scatter(scan, scatter), owner, np.rint(hearts).astype(int))

@@ -16,7 +16,8 @@ from petif_jax.findings import has
 from petif_jax.findings.bed import SharedBed
 from petif_jax.findings.reading import ScanReading
 from petif_jax.frames import Frames, parse_frames
-from petif_jax.imaging.bed.bodies import find_animals, find_arrival, require_one_animal
+from petif_jax.imaging.bed.bodies import check_one_animal, find_animals, find_arrival
+from petif_jax.imaging.bed.cutting import cut_out
 from petif_jax.pipeline.split import split_bed
 from petif_jax.pipeline.study import run_study
 from petif_jax.quantify import Settings, quantify
@@ -111,12 +112,15 @@ def test_every_simulated_mouse_is_found_whole_with_its_injection(four, layout, g
     for index, number in zip(present, numbers, strict=True):
         assert np.mean(found.owner[simulated.owner == index + 1] == number) > 0.9
         assert found.bodies[number - 1].arrival == pytest.approx(four[index].injection_time, abs=10)
+        assert check_one_animal(cut_out(simulated.scan, found, number), MOUSE) == ()
 
 
 def test_a_weak_second_animal_is_refused_with_the_remedy(two):
     weak = replace(two[1].image, data=two[1].image.data / 4)  # a twentieth of the first
     with pytest.raises(InputError, match=r"2 animals; 'petif split'"):
-        require_one_animal(abreast(two[0].image, weak), MOUSE)
+        check_one_animal(abreast(two[0].image, weak), MOUSE)
+    doubts = check_one_animal(abreast(two[0].image, weak), MOUSE, lv_is_labelled=True)
+    assert has(doubts, SharedBed.LABELS_IN_SHARED_BED) and check_one_animal(weak, MOUSE) == ()
 
 
 @pytest.mark.parametrize(

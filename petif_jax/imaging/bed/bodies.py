@@ -13,6 +13,7 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from petif_jax.errors import InputError
+from petif_jax.findings import Finding
 from petif_jax.findings.bed import SharedBed
 from petif_jax.frames import Frames
 from petif_jax.imaging.bed.basins import CELL, find_basins, neighbours
@@ -21,7 +22,7 @@ from petif_jax.kinetics.arrival import find_onset, shows_arrival
 from petif_jax.scan import Image
 from petif_jax.species import Species
 
-_BODY_SIZE = {"mouse": 1.0, "rat": 2.15, "human": 14.0}  # the header's weight is the bed's, so it is not used
+_BODY_SIZE = {"mouse": 1.0, "rat": 2.15}  # the header's weight is the bed's, so it is not used
 # Lengths are in mm for a 25 g mouse, and grow with the body's size.
 _COARSEST_VOXEL = 4.0
 _ABREAST = 14.0  # the axes of two animals are further apart, and those of two halves of one are not
@@ -58,14 +59,18 @@ class _Part(NamedTuple):
         return CELL * self.cells.mean(axis=0)
 
 
-def require_one_animal(image: Image, species: Species) -> None:
-    """Refuses a bed of several, however little tracer the others hold."""
-    if (count := len(find_animals(image, species).bodies)) > 1:
+def check_one_animal(image: Image, species: Species, *, lv_is_labelled: bool = False) -> tuple[Finding, ...]:
+    """Refuses a bed of several, whatever their doses. Where a user's LV picks the animal, it only warns."""
+    count = len(find_animals(image, species).bodies) if species.name in _BODY_SIZE else 1
+    if count > 1 and not lv_is_labelled:
         raise InputError(SharedBed.SEVERAL_ANIMALS(count=count))
+    return (SharedBed.LABELS_IN_SHARED_BED(count=count),) if count > 1 else ()
 
 
 def find_animals(image: Image, species: Species) -> Bed:
     """The bodies in a bed, numbered along the affine's x, then y, then z. There may be none."""
+    if species.name not in _BODY_SIZE:
+        raise InputError(f"a shared bed holds mice or rats, and `species` is {species.name}")
     size, summed = _BODY_SIZE[species.name], _summed(image)
     axes = [np.arange(0, axis[-1] + 1e-3, CELL * size) for axis in voxel_axes(image)]
     if image.voxel_size.max() > _COARSEST_VOXEL * size or min(map(len, axes)) < 3:
@@ -75,7 +80,8 @@ def find_animals(image: Image, species: Species) -> Bed:
     basins = find_basins(volume)
     tissue, count = basins.labels * basins.inside, basins.labels.max() + 1
 
-    parts, sources = [], []
+    parts: list[_Part] = []
+    sources: list[_Part] = []
     for label in range(1, count):
         # Deep in the body, a neighbour or a syringe adds least.
         deep = basins.deep & (tissue == label)
@@ -107,7 +113,7 @@ def find_animals(image: Image, species: Species) -> Bed:
         [Body(position(part), part.curve, find_arrival(image.frames, part.curve)) for part in parts],
         numbers[basins.labels[*nearest]][np.ix_(*cells)],
         summed,
-        [(i, j) for (i, a), (j, b) in combinations(enumerate(parts, 1), 2) if _shared(a, b, contact)],
+        [(i, j) for (i, a), (j, b) in combinations(enumerate(parts, 1), 2) if _shared((a, b), contact)],
         [position(part) for part in sources],
     )
 
@@ -142,16 +148,16 @@ def _is_small(part: _Part, parts: list[_Part]) -> bool:
     return len(part.cells) < np.clip(_LUMP / CELL**3, 0.2 * largest, 0.5 * largest)
 
 
-def _shared(first: _Part, second: _Part, contact: np.ndarray) -> float:
+def _shared(pair: tuple[_Part, _Part], contact: np.ndarray) -> float:
     """The area over which two parts touch."""
-    return float(contact[np.ix_(first.basins, second.basins)].sum())
+    return float(contact[np.ix_(pair[0].basins, pair[1].basins)].sum())
 
 
 def _joined(parts: list[_Part], contact: np.ndarray, axis: np.ndarray, frames: Frames) -> list[_Part]:
     """Joins a head, chest and abdomen that lie in line, then any lump to the body that it touches most."""
-    pairs = sorted(combinations(parts, 2), key=lambda pair: -_shared(*pair, contact))
-    in_line = [pair for pair in pairs if _are_one_body(*pair, _shared(*pair, contact), axis, frames)]
-    lumps = [pair for pair in pairs if _shared(*pair, contact) and any(_is_small(p, parts) for p in pair)]
+    pairs = sorted(combinations(parts, 2), key=lambda pair: -_shared(pair, contact))
+    in_line = [pair for pair in pairs if _are_one_body(*pair, _shared(pair, contact), axis, frames)]
+    lumps = [pair for pair in pairs if _shared(pair, contact) and any(_is_small(p, parts) for p in pair)]
     if not in_line + lumps:
         return parts
     first, second = (in_line + lumps)[0]
