@@ -12,6 +12,7 @@ _SYNONYMS = {
     r"|blood(pool)?(lv)?|idif(lv)?",
     "myocardium": r"(lv)?(myo|myoc|myocard|myocardium|myocardial|wall)|heart(wall|muscle)",
     "rv": r"rv(cavity|blood|pool|bloodpool)?|rightventricle",
+    "vena_cava": r"(inferior|caudal|abdominal)?venacava(inferior|caudalis|idif)?|(idif)?i?vc(idif)?|cava",
     "brain": r"(whole)?brain|(cerebral)?cortex|cerebrum",
     "liver": r"liver",
     "muscle": r"(skeletal)?muscles?",
@@ -42,7 +43,7 @@ _PARTS = {
     "kidney": rf"{_SIDE}(renal|kidney)(cortex|medulla|pelvis){_SIDE}",
 }
 ORGANS = tuple(_SYNONYMS)
-BLOOD_POOLS, URINARY = ("lv", "rv"), ("kidney", "bladder")
+BLOOD_POOLS, URINARY = ("lv", "rv", "vena_cava"), ("kidney", "bladder")
 _ONE_ONLY = ("lv", "myocardium")
 _ATLAS = 8  # parts of the brain; among so many, a lone "Septum" is the brain's
 
@@ -81,8 +82,10 @@ def find_organs(regions: Sequence[str], chosen: Mapping[str, str] | None = None)
 def required_row(organ: str, found: Mapping[str, int], regions: Sequence[str]) -> int:
     """The index of an organ that a method cannot do without."""
     if organ not in found:
-        label = "LV" if organ == "lv" else organ
-        raise InputError(f"no {label} curve among {', '.join(regions[:8])}; name it with `{organ}=NAME`")
+        label, other = ("LV", ", or use `method=population`") if organ == "lv" else (organ, "")
+        raise InputError(
+            f"no {label} curve among {', '.join(regions[:8])}; name it with `{organ}=NAME`{other}"
+        )
     return found[organ]
 
 

@@ -6,6 +6,7 @@ PACKAGE = Path(__file__).parents[1] / "petif_jax"
 LAYERS = [
     (
         "arrays",
+        "calibration",
         "compute",
         "errors",
         "findings",

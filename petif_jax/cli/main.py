@@ -14,7 +14,7 @@ from petif_jax import __version__
 from petif_jax.cli.messages import complain
 from petif_jax.errors import InputError
 
-COMMANDS = ("quantify", "compare", "inspect", "simulate", "train")
+COMMANDS = ("quantify", "calibrate", "compare", "split", "inspect", "simulate", "train")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -19,14 +19,15 @@ if TYPE_CHECKING:
 
 # Flags that a study's columns can also give for each scan; they stay text until a scan is read.
 _PER_SCAN = {
-    "method": ("NAME", "mcif (default), mcif-paper, idif (the LV as it is) or measured"),
+    "method": ("NAME", "mcif (default), mcif-paper, idif (the LV as it is), measured or population"),
     "blood": ("FILE", "a measured curve: the input with --method=measured, else only compared with"),
     "samples": ("FILE", "one or more blood samples that anchor the estimate"),
+    "calibration": ("LAB", "the folder or file that petif calibrate wrote; its priors replace the defaults"),
     "glucose": ("MMOL_L", "plasma glucose, which adds MRGlu; may carry a unit, as in 140mg/dL"),
     "lumped_constant": ("NUMBER|ORGAN=NUMBER,...", "for MRGlu (default: the conventional one of each organ)"),
     "kinetics": (
         "NAME,...",
-        "patlak, logan, one-tissue, two-tissue, two-tissue-irreversible (default: by the tracer)",
+        "patlak, fur, logan, one-tissue, two-tissue, two-tissue-irreversible (default: by the tracer)",
     ),
     "suv_window": ("START-END", "in seconds, or as in 30-45min (default: the last ten minutes)"),
     "plasma_ratio": ("species|none", "how plasma follows from whole blood (default: species)"),

@@ -15,6 +15,21 @@ class Fit(Code):
         Level.NOTE,
         "SUV is not known. With `dose` and `weight`, the usual level of blood would inform the fit.",
     )
+    WALL_UNSEEN = (
+        Level.NOTE,
+        "There is no myocardial curve, so the wall's spill-over into the LV rests on typical values.",
+        "A myocardial region or one late sample in `samples` narrows the intervals.",
+    )
+    VEIN = (
+        Level.NOTE,
+        "The vena cava's recovery and spill-in are hardly determined, so the input's scale rests on SUV and "
+        "on any samples.",
+    )
+    POPULATION = (
+        Level.NOTE,
+        "The input is the {source}'s typical curve after an intravenous bolus at {onset:z.0f} s, scaled by "
+        "{scale}. It cannot show a missed vein or an unusual clearance.",
+    )
     EMPTY_FRAMES = Level.NOTE, "These frames hold no activity and were left out: {frames}."
     LIGHT_RAT = Level.WARNING, "At {weight:.0f} g this rat would be a pup. If it is a mouse, its Ki is wrong."
     SUV_IMPLAUSIBLE = (
@@ -114,6 +129,21 @@ class Recovery(Code):
     MODEL_CONTRADICTS_SCAN = (
         Level.WARNING,
         "The trained model's input and the heart's curves disagree: {detail}. Compare with `method=mcif`.",
+    )
+
+
+class Lab(Code):
+    CALIBRATED = Level.NOTE, "The priors come from a calibration on {animals} animals with blood."
+    UNLIKE_CALIBRATION = (
+        Level.WARNING,
+        "This scan is unlike those of the calibration in {traits}.",
+        "A calibration holds for one scanner, reconstruction and way of drawing regions.",
+    )
+    LEFT_OUT_OF_CALIBRATION = Level.WARNING, "The scan {scan} was left out: {cause}"
+    IMPOSSIBLE_RECOVERY = (
+        Level.WARNING,
+        "By this blood the LV region sees {total:.2f} times what is there, and more than 1 is not possible.",
+        "Check the counter's calibration against the scanner, and the blood's decay correction.",
     )
 
 

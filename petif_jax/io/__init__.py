@@ -2,6 +2,7 @@
 
 from petif_jax.io.blood.curves import read_blood
 from petif_jax.io.blood.recording import holds_blood
+from petif_jax.io.calibration import calibration_file, read_calibration, write_calibration
 from petif_jax.io.labels.regions import label_files, read_labels
 from petif_jax.io.output.folders import MANIFEST, check_target, file_hash, new_directory, whole_file
 from petif_jax.io.output.results import read_results
@@ -32,6 +33,7 @@ __all__ = [
     "OPTIONS",
     "UNKNOWN_UNIT",
     "StudyEntry",
+    "calibration_file",
     "check_target",
     "conversion",
     "file_hash",
@@ -47,6 +49,7 @@ __all__ = [
     "parse_switch",
     "parse_weight",
     "read_blood",
+    "read_calibration",
     "read_frames",
     "read_labels",
     "read_results",
@@ -56,6 +59,7 @@ __all__ = [
     "suv_factor",
     "whole_file",
     "write_blood",
+    "write_calibration",
     "write_curves",
     "write_image",
     "write_labels",

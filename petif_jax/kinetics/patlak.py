@@ -22,14 +22,14 @@ class Patlak(NamedTuple):
     Ki_error: Array  # the slope's standard error from the scatter about the line
 
 
-def late_frames(frames: Frames, t_star: float) -> np.ndarray:
+def late_frames(frames: Frames, t_star: float, least: int = MIN_LATE_FRAMES) -> np.ndarray:
     """Marks the frames whose middle is at or past `t_star` seconds, and refuses too few."""
     late = frames.middle >= t_star
-    if late.sum() < MIN_LATE_FRAMES:
+    if late.sum() < least:
         hint = '; if the times are minutes, write "[min]" after their titles' if frames.end[-1] <= 180 else ""
         raise InputError(
-            f"too few late frames: {late.sum()} at or past t* = {t_star:g} s, and Patlak needs "
-            f"{MIN_LATE_FRAMES} (the scan ends at {frames.end[-1]:g} s){hint}"
+            f"too few late frames: {late.sum()} at or past t* = {t_star:g} s, and the analysis needs "
+            f"{least} (the scan ends at {frames.end[-1]:g} s){hint}"
         )
     return late
 

@@ -49,7 +49,14 @@ class Bolus(NamedTuple):
 
 def find_bolus(curves: Curves, organs: dict[str, int]) -> Bolus:
     frames = curves.frames
-    lv, wall = (curves.values[required_row(organ, organs, curves.regions)] for organ in ("lv", "myocardium"))
+    lv = curves.values[
+        organs["vena_cava"] if "vena_cava" in organs else required_row("lv", organs, curves.regions)
+    ]
+    # A wall that is unseen is taken to gather tracer as the pool supplies it.
+    has_wall = "myocardium" in organs
+    wall = (
+        curves.values[organs["myocardium"]] if has_wall else np.cumsum(lv * frames.duration) / frames.end[-1]
+    )
     onset, resolution = find_onset(frames, lv, curves.acquisition.injection_time)
     if (missed := frames.start[0] - onset) > _LATEST_START:
         raise NoBolus(f"no bolus: it had passed by the first frame, {missed:g} s after the injection")
@@ -76,20 +83,21 @@ def find_bolus(curves: Curves, organs: dict[str, int]) -> Bolus:
         raise NoBolus(f"no bolus in the LV curve: it has no early peak, {SLOW_INPUT}", USE_MEASURED)
     first_pass = early & (frames.start < min(frames.middle[peak], onset + _FIRST_PASS))
     early_ratio = lv[first_pass].sum() / max(wall[first_pass].sum(), 1e-30)
-    if early_ratio < _SWAPPED_RATIO and late_ratio > _SWAPPED_RISE * early_ratio:
+    if has_wall and early_ratio < _SWAPPED_RATIO and late_ratio > _SWAPPED_RISE * early_ratio:
         raise NoBolus("the bolus is higher in the myocardium than in the LV", "are the two names swapped?")
     return Bolus(onset, float(frames.middle[peak]), resolution)
 
 
-def started_late(frames: Frames, values: np.ndarray) -> bool:
-    """Whether the first frame of `values` (LV, myocardium, further organs) follows the bolus."""
+def started_late(frames: Frames, values: np.ndarray, *, has_wall: bool) -> bool:
+    """Whether the first frame of `values` (the pool, any wall, further organs) follows the bolus."""
     elapsed = frames.middle - frames.start[0]
     settled = (elapsed > _SETTLED[0]) & (elapsed < _SETTLED[1])
     if not settled.any() or values[0, 0] < _NEAR_PEAK * values[0, elapsed < EARLY].max():
         return False
-    fall, wall, *organs = values[:, 0] / np.maximum(values[:, settled].mean(1), 1e-30)
+    fall, *organs = values[:, 0] / np.maximum(values[:, settled].mean(1), 1e-30)
+    wall = organs.pop(0) / fall if has_wall else 1.0
     filled = np.interp(frames.duration[0], *_FILLED)
-    return bool(fall < _SMALL_FALL and min(organs, default=wall / fall) > filled)
+    return bool(fall < _SMALL_FALL and min(organs, default=wall) > filled)
 
 
 def _find_peak(

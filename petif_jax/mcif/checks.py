@@ -9,7 +9,7 @@ from petif_jax.frames import Frames
 from petif_jax.mcif.bolus import SLOW_INPUT, USE_MEASURED, NoBolus, started_late
 from petif_jax.mcif.departures import Departure, probabilities
 from petif_jax.mcif.posterior import Posterior
-from petif_jax.mcif.problem import Problem
+from petif_jax.mcif.problem import Problem, further_organs, slots
 from petif_jax.mcif.samples import SHARED_FAULTS, fault_factor
 from petif_jax.scan import Curves
 
@@ -22,7 +22,7 @@ _NO_BOLUS, _BLUNT = 1.7, 3.0  # the blood's peak over its level at 5 minutes
 _PURE_NOISE = 5.0  # a count level at which a 5 s frame's SD equals the curve's mean
 _SWAPPED = 2.0  # SDs
 _PROBABLE = 0.6  # for a mishap; below it, wider intervals allow for the mishap
-_DOUBTED = 0.35  # for a fault in the samples
+_DOUBTED = 0.5  # for a fault in the samples
 _FROZEN = 8.0  # twice the log likelihood ratio of curves that stop changing against smooth ones
 _LEAST_SCATTER = 0.007  # relative, between late frames
 
@@ -31,10 +31,10 @@ def check_fit(
     curves: Curves, rows: dict[str, int], problem: Problem, posterior: Posterior, departures: list[Departure]
 ) -> tuple[Finding, ...]:
     """Warnings about a fit. Curves that are not FDG after an intravenous bolus are refused."""
-    regions, values = [curves.regions[row] for row in rows.values()], curves.values[list(rows.values())]
+    regions = dict(zip(slots(rows).tolist(), (curves.regions[row] for row in rows.values()), strict=True))
     noise, z_scores = posterior.weights.noise, posterior.mode.z_scores
     total = sum(np.sum(z**2) for name, z in z_scores.items() if name not in _NOT_KINETICS)
-    if not np.isfinite(total) or noise.counts[:2].max() > _PURE_NOISE:
+    if not np.isfinite(total) or noise.counts[[slot for slot in regions if slot < 2]].max() > _PURE_NOISE:
         raise InputError("the heart's curves are mostly noise, and do not fit FDG kinetics")
 
     by_organ = np.sum(z_scores["organs"] ** 2, -1)
@@ -42,18 +42,24 @@ def check_fit(
     causes = "the tracer, the regions' names, decay correction and " + (
         "the blood samples' times and unit" if problem.samples.precision.any() else "the unit of time"
     )
-    distance = total - _EACH_ORGAN * (len(regions) - 2)
-    findings = _evident_mishaps(curves.frames, values, problem, posterior)
+    distance = total - _EACH_ORGAN * len(further_organs(rows))
+    findings = _evident_mishaps(curves, rows, problem, posterior)
     if not findings:  # else the misfit has its explanation, and other guesses would only mislead
         if distance > _IMPOSSIBLE:
             raise InputError(f"the {region} curve does not fit FDG kinetics; check {causes}")
         findings = _probable_mishaps(departures)
         if distance > _UNUSUAL:
             findings.append(Fit.UNUSUAL_KINETICS(region=region, causes=causes))
-        if drifting := [name for name, level in zip(regions, noise.drift, strict=False) if level > _DRIFTING]:
+        if drifting := [name for slot, name in regions.items() if noise.drift[slot] > _DRIFTING]:
             findings.append(Fit.POOR_FIT(regions=", ".join(drifting)))
-        if _seem_swapped(posterior):
+        if "myocardium" in rows and _seem_swapped(posterior):
             findings.append(Fit.REGIONS_SWAPPED())
+    return (*findings, *check_scale(curves, problem, posterior))
+
+
+def check_scale(curves: Curves, problem: Problem, posterior: Posterior) -> tuple[Finding, ...]:
+    """Warnings about SUV, the samples and the solver, which hold even where no curve is fitted."""
+    findings = []
     if curves.to_suv and (
         posterior.weights.suv < 1 or not np.isclose(problem.to_suv, curves.to_suv, 1e-4, 0)
     ):
@@ -64,11 +70,12 @@ def check_fit(
 
 
 def _evident_mishaps(
-    frames: Frames, values: np.ndarray, problem: Problem, posterior: Posterior
+    curves: Curves, rows: dict[str, int], problem: Problem, posterior: Posterior
 ) -> list[Finding]:
+    frames, values = curves.frames, curves.values[list(rows.values())]
     level = posterior.mode.parameters["blood_level"] / problem.to_suv
     sharpness = posterior.mode.curves.whole_blood.max() / level
-    if started_late(frames, values):
+    if started_late(frames, values, has_wall="myocardium" in rows):
         return [Fit.STARTED_LATE()]
     if sharpness < _NO_BOLUS:
         raise NoBolus(f"no bolus: the blood rises slowly, {SLOW_INPUT}", USE_MEASURED)

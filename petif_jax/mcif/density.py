@@ -57,7 +57,13 @@ def evaluate(at: Coordinates, problem: Problem, weights: Weights) -> Evaluation:
     sampled = product(samples.whole_blood, model.whole_blood) + product(samples.plasma, model.plasma)
     sample_misfit = jnp.log(jnp.maximum(sampled / samples.values, 1e-6))
 
-    derived = (p["r_b"] + p["S_mb"], p["r_m"] + p["S_bm"], p["S_mb"] / p["r_m"], model.decline)
+    derived = (
+        p["r_b"] + p["S_mb"],
+        p["r_m"] + p["S_bm"],
+        p["S_mb"] / p["r_m"],
+        model.bolus_area,
+        model.decline,
+    )
     known = p | dict(zip(DERIVED, derived, strict=True))
     z: ZScores = {
         name: jnp.log(known[name] / centre) / spread for name, (centre, spread) in problem.priors.items()

@@ -20,9 +20,9 @@ from petif_jax.tracer import F18_HALF_LIFE
 
 # How often each is taken to happen, before the scan is seen.
 _RATES = {
-    Fit.NOT_DECAY_CORRECTED: 0.05,
+    Fit.NOT_DECAY_CORRECTED: 0.06,
     Fit.DECAY_CORRECTED_TWICE: 0.02,
-    Fit.UPTAKE_CHANGED: 0.05,
+    Fit.UPTAKE_CHANGED: 0.08,
     Fit.SLOW_ABSORPTION: 0.03,
 }
 DECAY_POWERS = {Fit.NOT_DECAY_CORRECTED: 1.0, Fit.DECAY_CORRECTED_TWICE: -1.0}

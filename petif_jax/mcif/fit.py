@@ -1,6 +1,6 @@
 """Fits the default model to a scan's curves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,22 +10,24 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from petif_jax.calibration import Calibration
 from petif_jax.errors import naming
 from petif_jax.findings import Finding
 from petif_jax.kinetics.patlak import T_STAR, patlak_ki
 from petif_jax.kinetics.sampled import Input
-from petif_jax.mcif.checks import check_fit
-from petif_jax.mcif.departures import DECAY_POWERS, Departure, probabilities, weigh_departures
+from petif_jax.mcif.checks import check_fit, check_scale
+from petif_jax.mcif.density import prior_shift
+from petif_jax.mcif.departures import DECAY_POWERS, Departure, Score, probabilities, score, weigh_departures
+from petif_jax.mcif.lab_offsets import as_shifts
 from petif_jax.mcif.model import ModelCurves
 from petif_jax.mcif.posterior import Posterior, solve, solve_again
 from petif_jax.mcif.priors import MIXING, Prior, PriorChanges, Priors, replace_priors
-from petif_jax.mcif.problem import Problem, fitted_rows, prepare
+from petif_jax.mcif.problem import Problem, fitted_rows, further_organs, prepare, prepare_population, slots
 from petif_jax.mcif.samples import sample_error_quantiles
 from petif_jax.scan import Blood, Curves
 from petif_jax.tracer import F18_HALF_LIFE
 
 DRAWS = 512
-_CALIBRATION = 0.92  # on the posterior's SD
 _BOLUS_PASSED = 45.0  # seconds after the injection's end
 
 
@@ -39,10 +41,11 @@ class Mcif:
     posterior: Posterior
     departures: list[Departure]
     warnings: tuple[Finding, ...]
+    calibration: Calibration | None = None
 
     @property
     def priors(self) -> Priors:
-        organs = Prior(*(part[: len(self.rows) - 2] for part in self.problem.priors["organs"]))
+        organs = Prior(*(part[: len(further_organs(self.rows))] for part in self.problem.priors["organs"]))
         return self.problem.priors | {"organs": organs}
 
     @property
@@ -62,7 +65,10 @@ class Mcif:
     def fitted(self) -> dict[str, np.ndarray]:
         """The model's curve for each region that it was fitted to."""
         curves = np.asarray(self.posterior.mode.curves.regions)[:, self._frames]
-        return {self.curves.regions[row]: curves[index] for index, row in enumerate(self.rows.values())}
+        return {
+            self.curves.regions[row]: curves[slot]
+            for slot, row in zip(slots(self.rows), self.rows.values(), strict=True)
+        }
 
     def draws(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Joint posterior draws, the same every time: whole blood at `input.time`, and the heart's mixing.
@@ -73,7 +79,7 @@ class Mcif:
         found, spread, samples = self.posterior.mode, self.posterior.spread, self.problem.samples
         errors = sample_error_quantiles(samples, np.asarray(self.posterior.sample_faults), DRAWS)
         pulls = samples.precision * (self.posterior.weights.sample_errors - errors)
-        normals = _normals(len(self.posterior.point)) + np.asarray(pulls @ spread.z_scores["samples"].T)
+        normals = self._normals() + np.asarray(pulls @ spread.z_scores["samples"].T)
         # Each mishap gets its share of the draws, counted from the other end than the samples' faults.
         picks = np.searchsorted(
             np.cumsum(probabilities(self.departures)), (np.arange(DRAWS, 0, -1) - 0.5) / DRAWS
@@ -81,10 +87,12 @@ class Mcif:
         normals += np.array([*(one.shift for one in self.departures), 0 * normals[0]])[picks]
         powers = np.array([*(DECAY_POWERS.get(one.code, 0) for one in self.departures), 0])[picks]
 
-        # The tail is uncertain by a factor. The bolus is uncertain in its timing, which must keep its area.
+        # The tail and the bolus's area are uncertain by a factor. The bolus's timing must keep that area.
         p, best, moves = self.parameters, found.curves.whole_blood, normals @ spread.curves.whole_blood
         tail = self.input.time > p["onset"] + p["duration"] + _BOLUS_PASSED
-        blood = np.asarray(best + moves)
+        bolus = self.problem.design.bolus
+        area = (moves @ bolus / (best @ bolus))[:, None]
+        blood = np.asarray(((1 - area) * best + moves) * np.exp(area))
         blood[:, tail] = best[tail] * np.exp(moves[:, tail] / best[tail])
         mixing = {name: p[name] * np.exp(normals @ spread.parameters[name] / p[name]) for name in MIXING}
         for name in ("filling", "surroundings"):
@@ -102,11 +110,9 @@ class Mcif:
         def within(padded: ArrayLike, part: Array) -> Array:
             return jnp.asarray(padded).at[tuple(map(slice, jnp.shape(part)))].set(part)
 
-        given = (
-            jnp.asarray(values)[np.array(list(self.rows.values()))],
-            replace_priors(self.priors, priors or {}),
-        )
-        values, beliefs = jax.tree.map(within, (self.problem.values, self.problem.priors), given)
+        seen = jnp.asarray(values)[np.array(list(self.rows.values()))]
+        values = jnp.asarray(self.problem.values).at[slots(self.rows), self._frames].set(seen)
+        beliefs = jax.tree.map(within, self.problem.priors, replace_priors(self.priors, priors or {}))
         again = solve_again(self.problem._replace(values=values, priors=beliefs), self.posterior)
         time, *curves = self._as_input(again.mode.curves)
         return Input(time, *(jnp.where(again.converged, curve, jnp.nan) for curve in curves))
@@ -114,6 +120,22 @@ class Mcif:
     def ki(self, values: ArrayLike, priors: PriorChanges | None = None, *, t_star: float = T_STAR) -> Array:
         """Every region's Patlak Ki after `refit`; differentiable like it."""
         return patlak_ki(values, self.refit(values, priors), self.curves.frames, t_star=t_star)
+
+    def offset_score(self, names: Sequence[str], rows: np.ndarray) -> Score:
+        """The scan's evidence for moving the priors' centres by each row of offsets."""
+        shifts = as_shifts(names, rows, self.problem.priors, further_organs(self.rows))
+        return score(self.posterior, prior_shift(self.problem, self.posterior.weights, shifts))
+
+    def _normals(self) -> np.ndarray:
+        """Unit normals, widened by what is not known about a calibration's offsets."""
+        normals = _normals(len(self.posterior.point))
+        if not self.calibration:
+            return normals
+        shift = self.offset_score(self.calibration.names, np.eye(len(self.calibration.names))).shift
+        return (
+            normals
+            @ np.linalg.cholesky(np.eye(shift.shape[1]) + shift.T @ self.calibration.covariance @ shift).T
+        )
 
     @property
     def _frames(self) -> slice:
@@ -134,18 +156,37 @@ def fit_mcif(
     samples: Blood | None = None,
     priors: PriorChanges | None = None,
     organs: Mapping[str, str] | None = None,
+    calibration: Calibration | None = None,
 ) -> Mcif:
     """The blood input that best explains the LV, the myocardium and any brain, liver, muscle, lung or RV.
 
     `priors` replaces some of `default_priors` by (centre, SD of the logarithm) pairs. `organs` names the
-    regions whose names are no known synonym, as in {"lv": "VOI 1"}.
+    regions whose names are no known synonym, as in {"lv": "VOI 1"}. A `calibration` moves the priors'
+    centres. The myocardium may be missing, and a vena cava may stand in for the LV.
     """
-    problem = prepare(curves, species, samples=samples, priors=priors, organs=organs)
+    problem = prepare(curves, species, samples=samples, priors=priors, organs=organs, calibration=calibration)
     posterior, rows = jax.device_get(solve(problem)), fitted_rows(curves, organs)
     departures = weigh_departures(problem, posterior, curves.frames)
     with naming(curves.source):
         warnings = check_fit(curves, rows, problem, posterior, departures)
-    return Mcif(curves, rows, problem, posterior, departures, warnings)
+    return Mcif(curves, rows, problem, posterior, departures, warnings, calibration)
+
+
+def fit_population(
+    curves: Curves,
+    species: str,
+    onset: float,
+    *,
+    samples: Blood | None = None,
+    priors: PriorChanges | None = None,
+    calibration: Calibration | None = None,
+) -> Mcif:
+    """The typical blood after an injection at `onset` [s], scaled by SUV and by any samples."""
+    problem = prepare_population(
+        curves, species, onset, samples=samples, priors=priors, calibration=calibration
+    )
+    posterior = jax.device_get(solve(problem))
+    return Mcif(curves, {}, problem, posterior, [], check_scale(curves, problem, posterior), calibration)
 
 
 @cache
@@ -153,4 +194,4 @@ def _normals(size: int) -> np.ndarray:
     """Fixed draws whose mean and covariance are exact, so that few are enough."""
     half = np.random.default_rng(0).standard_normal((DRAWS // 2, size))
     half = np.linalg.solve(np.linalg.cholesky(half.T @ half / len(half)), half.T).T
-    return (_CALIBRATION * np.concatenate([half, -half])).astype(np.float32)
+    return np.concatenate([half, -half]).astype(np.float32)

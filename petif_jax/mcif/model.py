@@ -36,6 +36,7 @@ class Design(NamedTuple):
     time: Float[Values, " knots"]  # seconds
     landmarks: Float[Values, " landmarks"]  # `LANDMARKS` on the scan's clock
     spline: Float[Values, "landmarks+knots 5"]  # spreads the logarithms of the tail's factors over time
+    bolus: Float[Values, " knots"]  # weights that give the input's mean up to the first landmark
     unit: Responses  # the responses to one knot each, on a leading axis
     slope: Float[Values, "knots frames"]  # frame means of the input's derivative, per second
     waves: Float[Values, "waves frames"]  # the slow shapes that the heart's filling can take
@@ -47,6 +48,7 @@ class Design(NamedTuple):
 class ModelCurves(NamedTuple):
     whole_blood: Float[Array, " knots"]
     plasma: Float[Array, " knots"]
+    bolus_area: Float[Array, ""]  # that mean over the blood at the landmark
     decline: Float[Array, " landmarks-1"]  # see `LANDMARKS`
     regions: Float[Array, "regions frames"]  # LV, myocardium, further organs
     filling: Float[Array, " frames"]  # the relative change in the wall's share of either region
@@ -88,4 +90,5 @@ def predict(parameters: Parameters, design: Design) -> ModelCurves:
     lv = p["r_b"] * seen[0] + p["S_mb"] * wall + beside[0]
     myocardium = p["S_bm"] * seen[1] + p["r_m"] * wall + surroundings
     regions = jnp.vstack([lv, myocardium, organs])
-    return ModelCurves(whole_blood, plasma, landmarks[1:] / landmarks[:-1], regions, filling, surroundings)
+    bolus_area, decline = product(shape, design.bolus) / landmarks[0], landmarks[1:] / landmarks[:-1]
+    return ModelCurves(whole_blood, plasma, bolus_area, decline, regions, filling, surroundings)

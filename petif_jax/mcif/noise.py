@@ -19,6 +19,7 @@ from petif_jax.tracer import F18_HALF_LIFE
 
 _JITTER = 0.008  # frame to frame, of a region's activity
 _FIRST_PASS = 0.03  # the same while the bolus passes, whose shape the model only approximates
+_UNMIXED = 0.5  # the share of a vein's first pass that the arteries do not see
 _WANDER = 0.01  # slow, over log time
 _CREEP = 0.03  # steady, over an hour
 _COUNT_LEVELS = np.geomspace(1e-5, 30, 42)  # variance of a one-second frame over squared mean activity
@@ -49,8 +50,11 @@ class Noise(NamedTuple):
         return (self.basis * differences[..., None, :]).sum(-1) / self.variance(levels) ** 0.5
 
 
-def describe_noise(frames: Frames, values: np.ndarray, onset: float) -> Noise:
-    """The shape of the noise on `values` (regions, frames). The fit finds its levels."""
+def describe_noise(frames: Frames, values: np.ndarray, onset: float, vein_until: float = -np.inf) -> Noise:
+    """The shape of the noise on `values` (regions, frames). The fit finds its levels.
+
+    Until `vein_until` seconds, the first region is a vein that carries the dose before it has mixed.
+    """
     typical = np.average(np.abs(values), 1, frames.duration)[:, None]
     # Averaging with the neighbours keeps a frame that is low by chance from gaining weight.
     beside = np.pad(np.abs(values), ((0, 0), (1, 1)), "edge")
@@ -64,6 +68,8 @@ def describe_noise(frames: Frames, values: np.ndarray, onset: float) -> Noise:
         + _WANDER**2 * np.exp(-0.5 * (log_time[:, None] - log_time) ** 2)
         + _CREEP**2 * np.outer(elapsed, elapsed) / 3600**2
     )
+    unmixed = _UNMIXED * np.outer(np.arange(len(values)) == 0, frames.start < vein_until)
+    relative = relative + unmixed[:, :, None] * unmixed[:, None] * (1 + np.eye(len(elapsed)) / 4)
     scaled = level / count_sd
     shape, vectors = np.linalg.eigh(scaled[:, :, None] * relative * scaled[:, None])
     return Noise(vectors.mT / count_sd[:, None], shape)

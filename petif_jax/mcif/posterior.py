@@ -145,7 +145,7 @@ def _reweighted(problem: Problem, posterior: Posterior) -> Weights:
     return weights._replace(
         noise=likeliest_levels(problem.noise, squares["curves"] * problem.noise.variance(weights.noise)),
         sample_errors=likeliest_errors(problem.samples, posterior.sample_faults),
-        suv=jnp.where(abs(z_scores["blood_level"]) > _IMPLAUSIBLE_SUV, 1 / FLAT, weights.suv),
+        suv=jnp.where(jnp.abs(z_scores["blood_level"]) > _IMPLAUSIBLE_SUV, 1 / FLAT, weights.suv),
         blood=jnp.sqrt((_BLOOD_TAILS + squares["decline"].size) / (_BLOOD_TAILS + distance)),
     )
 

@@ -20,9 +20,9 @@ LANDMARKS = 75.0 * 2 ** np.arange(7)
 LEVEL_LANDMARK = 2
 # An animal that clears fast over one span does so over the next, and has less in its blood at 5 minutes.
 _APART = np.subtract.outer(np.arange(6), np.arange(6))
-_CORRELATION = np.pad(0.96 * 0.82**_APART**2, (1, 0), constant_values=0.35)
-np.fill_diagonal(_CORRELATION, 1)
-BLOOD_WHITENING = np.linalg.inv(np.linalg.cholesky(_CORRELATION))  # of blood_level, then decline
+BLOOD_CORRELATION = np.pad(0.96 * 0.82**_APART**2, (1, 0), constant_values=0.35)
+np.fill_diagonal(BLOOD_CORRELATION, 1)
+BLOOD_WHITENING = np.linalg.inv(np.linalg.cholesky(BLOOD_CORRELATION))  # of blood_level, then decline
 FLAT = 1e3  # a spread that says nothing
 
 
@@ -50,24 +50,26 @@ _BY_SPECIES = {
     "mouse": {
         "blood_level": (1.8, 0.35),  # SUV at 5 minutes
         "decline": ((0.82, 0.79, 0.74, 0.65, 0.5, 0.38), (0.11, 0.11, 0.12, 0.18, 0.27, 0.42)),
+        "bolus_area": (2.2, 0.25),  # the mean up to the first landmark, over the blood there
         "k3": (0.1, 1.3),
         "r_b": (0.68, 0.35),
         "S_mb": (0.25, 0.7),
-        "r_m": (0.45, 0.24),
+        "r_m": (0.43, 0.21),
         "S_bm": (0.29, 0.5),
         "pool_total": (0.95, 0.035),  # r_b + S_mb: a cavity is enclosed by its wall
-        "wall_total": (0.765, 0.12),  # r_m + S_bm: the rest of what a wall sees is mostly air-filled lung
+        "wall_total": (0.755, 0.12),  # r_m + S_bm: the rest of what a wall sees is mostly air-filled lung
     },
     "rat": {
         "blood_level": (2.05, 0.35),
         "decline": ((0.79, 0.83, 0.8, 0.75, 0.61, 0.44), (0.13, 0.12, 0.12, 0.13, 0.19, 0.33)),
+        "bolus_area": (2.4, 0.25),
         "k3": (0.05, 1.3),
         "r_b": (0.78, 0.3),
         "S_mb": (0.16, 0.8),
-        "r_m": (0.57, 0.24),
+        "r_m": (0.55, 0.2),
         "S_bm": (0.25, 0.8),
         "pool_total": (0.965, 0.033),
-        "wall_total": (0.81, 0.1),
+        "wall_total": (0.8, 0.1),
     },
 }
 # K1, k2, k3, k4, vB and the share of the heart's wall that spills in, as the region shows them.
@@ -79,7 +81,26 @@ ORGAN_PRIORS = {
     "lung": ((0.08, 0.6, 0.035, 0.003, 0.22, 0.01), (0.7, 0.6, 0.7, 0.9, 0.5, 1.3)),
     "rv": ((0.05, 0.6, 0.03, 0.003, 0.6, 0.12), (1.0, 0.6, 0.8, 0.9, 0.4, 1.0)),
 }
-DERIVED = ("pool_total", "wall_total", "spill_ratio", "decline")  # they follow from the parameters
+# A vein is narrower than the resolution, and "the wall" is then the liver, gut, kidney and muscle around it.
+VEIN_PRIORS = {
+    "r_b": (0.4, 0.45),
+    "S_mb": (0.45, 0.5),
+    "pool_total": (0.88, 0.2),
+    "K1": (0.35, 0.7),
+    "k2": (0.8, 0.5),
+    "k3": (0.035, 0.7),
+    "k4": (0.007, 0.7),
+}
+# The blood's priors are wide so that the curves can overrule them. With no myocardium the curves say little,
+# and these factors bring the spread of the area under the blood down to that among simulated animals.
+UNAIDED_SPREADS = {"blood_level": 0.67, "decline": 0.82, "bolus_area": 0.75}
+DERIVED = (
+    "pool_total",
+    "wall_total",
+    "spill_ratio",
+    "bolus_area",
+    "decline",
+)  # they follow from the parameters
 MIXING = ("r_b", "S_mb", "r_m", "S_bm")
 
 
@@ -87,7 +108,7 @@ def default_priors(species: str, organs: Sequence[str] = ()) -> Priors:
     """The priors for a species' heart and for the further `organs` that are fitted with it."""
     if species not in _BY_SPECIES:
         raise InputError(
-            f"mcif is for mice and rats; for {species!r} use `method=measured` or a trained model"
+            f"this input is for mice and rats; for {species!r} use `method=measured` or a trained model"
         )
     table = np.array([ORGAN_PRIORS[organ] for organ in organs]).reshape(-1, 2, 6)
     values = {**_SHARED, **_BY_SPECIES[species], "organs": (table[:, 0], table[:, 1])}

@@ -9,18 +9,22 @@ from jaxtyping import Float
 from scipy.interpolate import CubicSpline
 
 from petif_jax.arrays import Scalar, Values
+from petif_jax.calibration import Calibration
 from petif_jax.errors import InputError, naming
 from petif_jax.frames import Frames
 from petif_jax.kinetics.padding import pad, pad_times
 from petif_jax.kinetics.sampled import EACH_ROW, Input, reading_weights, responses
 from petif_jax.lost_frames import frame_numbers, lost_frames
 from petif_jax.mcif.bolus import EARLY, Bolus, find_bolus
+from petif_jax.mcif.lab_offsets import calibrated
 from petif_jax.mcif.model import Design
 from petif_jax.mcif.noise import Noise, describe_noise
 from petif_jax.mcif.priors import (
     FLAT,
     LANDMARKS,
     ORGAN_PRIORS,
+    UNAIDED_SPREADS,
+    VEIN_PRIORS,
     Prior,
     PriorChanges,
     Priors,
@@ -28,7 +32,7 @@ from petif_jax.mcif.priors import (
     replace_priors,
 )
 from petif_jax.mcif.samples import Samples, lay_out_samples
-from petif_jax.organs import find_organs
+from petif_jax.organs import find_organs, required_row
 from petif_jax.scan import Blood, Curves, require_fdg
 
 KNOTS = 80
@@ -39,6 +43,7 @@ _SAMPLE_RANGE = (0.005, 6.0)  # times the LV; no recovery or spill-over reaches 
 # How many seconds before the LV a region's blood signal arrives: centre and SD.
 _LEAD = {"lv": (0.0, 0.3), "myocardium": (0.0, 1.0), "rv": (2.0, 2.0), "lung": (1.0, 1.5)}
 _DOWNSTREAM_LEAD = (-0.5, 2.5)
+_MIXING_TIME = 25.0  # seconds after its peak, by which a vein holds mixed blood
 _PORTAL_SHARE = (0.45, 0.41)  # centre and SD
 _WAVES = np.arange(1, 5)  # half periods in an hour
 _FILLING = 0.025 / np.sqrt(_WAVES)  # the SD of each wave
@@ -61,9 +66,23 @@ class Problem(NamedTuple):
 def fitted_rows(curves: Curves, organs: Mapping[str, str] | None) -> dict[str, int]:
     """The organs that take part in the fit, in its order, and their rows of `curves.values`."""
     found = find_organs(curves.regions, organs)
-    heart = {organ: found[organ] for organ in ("lv", "myocardium") if organ in found}
+    if "lv" not in found and "vena_cava" in found:
+        rows = {"vena_cava": found["vena_cava"]}
+    else:
+        rows = {"lv": required_row("lv", found, curves.regions)}
+        rows |= {"myocardium": found["myocardium"]} if "myocardium" in found else {}
     further = {organ: found[organ] for organ in ORGAN_PRIORS if organ in found}
-    return heart | {organ: row for organ, row in further.items() if curves.values[row].sum() > 0}
+    return rows | {organ: row for organ, row in further.items() if curves.values[row].sum() > 0}
+
+
+def further_organs(rows: Mapping[str, int]) -> list[str]:
+    return [organ for organ in rows if organ in ORGAN_PRIORS]
+
+
+def slots(rows: Mapping[str, int]) -> np.ndarray:
+    """The row of `Problem.values` for each of `rows`. The second is the wall's, even where that is unseen."""
+    further = len(further_organs(rows))
+    return np.append(np.arange(len(rows) - further), 2 + np.arange(further))
 
 
 def prepare(
@@ -73,6 +92,7 @@ def prepare(
     samples: Blood | None = None,
     priors: PriorChanges | None = None,
     organs: Mapping[str, str] | None = None,
+    calibration: Calibration | None = None,
 ) -> Problem:
     """Checks a scan and lays it out for `solve`. The arguments are those of `fit_mcif`."""
     with naming(curves.source):
@@ -80,29 +100,81 @@ def prepare(
         rows, frames = fitted_rows(curves, organs), curves.frames
         if (lost := lost_frames(curves)).any():
             raise InputError(f"frame {frame_numbers(lost)} holds no activity; leave it out")
-        names = list(rows)
-        beliefs = replace_priors(default_priors(species, names[2:]), priors or {})
-        bolus, values = find_bolus(curves, rows), curves.values[list(rows.values())]
-        design = _design(curves, species, names, bolus)
+        priors = {**(VEIN_PRIORS if "vena_cava" in rows else {}), **(priors or {})}
+        beliefs = _priors(species, further_organs(rows), priors, calibration)
+        bolus, pool = find_bolus(curves, rows), curves.values[next(iter(rows.values()))]
         if samples is not None:
-            _check_unit(samples, frames, values[0])
-        blood = lay_out_samples(samples, np.asarray(design.time), bolus)
+            _check_unit(samples, frames, pool)
+        early = (frames.end > bolus.peak) & (frames.start < bolus.peak + EARLY)
+        rough = _EARLY_SUV / np.average(pool[early], weights=frames.duration[early])
+        is_usual = curves.to_suv and _SUV_RANGE[0] < curves.to_suv / rough < _SUV_RANGE[1]
+        return _lay_out(curves, species, rows, bolus, beliefs, samples, None if is_usual else rough)
 
-    early = (frames.end > bolus.peak) & (frames.start < bolus.peak + EARLY)
-    to_suv = _EARLY_SUV / np.average(values[0, early], weights=frames.duration[early])
-    if curves.to_suv and _SUV_RANGE[0] < curves.to_suv / to_suv < _SUV_RANGE[1]:
-        to_suv = curves.to_suv
-    else:
-        beliefs["blood_level"] = beliefs["blood_level"]._replace(spread=np.array(FLAT))
+
+def prepare_population(
+    curves: Curves,
+    species: str,
+    onset: float,
+    *,
+    samples: Blood | None = None,
+    priors: PriorChanges | None = None,
+    calibration: Calibration | None = None,
+) -> Problem:
+    """A problem with no curves to fit, for `fit_population`."""
+    with naming(curves.source):
+        require_fdg(curves)
+        beliefs, rough = _priors(species, [], priors or {}, calibration), None
+        if not curves.to_suv:
+            if samples is None or not samples.values.max() > 0:
+                raise InputError("a population curve needs a scale; give `dose` and `weight`, or `samples`")
+            rough = 1 / samples.values.max()
+        bolus = Bolus(onset, onset + float(beliefs["duration"].centre), 0.0)
+        return _lay_out(curves, species, {}, bolus, beliefs, samples, rough)
+
+
+def _priors(
+    species: str, organs: list[str], changes: PriorChanges, calibration: Calibration | None
+) -> Priors:
+    priors = replace_priors(default_priors(species, organs), changes)
+    return calibrated(priors, calibration, organs) if calibration else priors
+
+
+def _lay_out(
+    curves: Curves,
+    species: str,
+    rows: dict[str, int],
+    bolus: Bolus,
+    priors: Priors,
+    samples: Blood | None,
+    rough_suv: float | None,
+) -> Problem:
+    """`rough_suv` stands in for the scan's factor to SUV, where that is unknown or cannot be right."""
+    organs, to_suv = further_organs(rows), rough_suv or curves.to_suv or 1.0
+    if "myocardium" not in rows:
+        priors = priors | {
+            name: Prior(priors[name].centre, by * priors[name].spread) for name, by in UNAIDED_SPREADS.items()
+        }
+    if rough_suv:
+        priors = priors | {"blood_level": priors["blood_level"]._replace(spread=np.array(FLAT))}
+    design = _design(curves, species, organs, bolus)
     signed = {
         "onset": Prior(np.array(bolus.onset), np.array(max(5.0, bolus.resolution / 2))),
-        "lead": Prior(*np.transpose([_LEAD.get(organ, _DOWNSTREAM_LEAD) for organ in names])),
+        "lead": Prior(
+            *np.transpose([_LEAD.get(name, _DOWNSTREAM_LEAD) for name in ("lv", "myocardium", *organs)])
+        ),
         "portal": Prior(_PORTAL_SHARE[0] * design.liver, np.maximum(_PORTAL_SHARE[1] * design.liver, 0.01)),
         "filling": Prior(0 * _FILLING, _FILLING),
     }
-    noise = describe_noise(frames, values * to_suv, bolus.onset)
-    problem = Problem(values, beliefs, signed, to_suv, blood, noise, design)
-    return _padded(problem, max(len(names) - 2, _LEAST_ORGANS), design.waves.shape[1])
+    seen = curves.values[list(rows.values())]
+    vein_until = bolus.peak + _MIXING_TIME if "vena_cava" in rows else -np.inf
+    placed = np.eye(2 + len(organs))[:, slots(rows)]  # a region that the scan lacks gets zeros
+    values, *noise = (
+        np.tensordot(placed, part, 1)
+        for part in (seen, *describe_noise(curves.frames, seen * to_suv, bolus.onset, vein_until))
+    )
+    blood = lay_out_samples(samples, np.asarray(design.time), bolus, checkable="myocardium" in rows)
+    problem = Problem(values, priors, signed, to_suv, blood, Noise(*noise), design)
+    return _padded(problem, max(len(organs), _LEAST_ORGANS), design.waves.shape[1])
 
 
 def stack(problems: Sequence[Problem]) -> Problem:
@@ -155,9 +227,11 @@ def _design(curves: Curves, species: str, organs: list[str], bolus: Bolus) -> De
     waves = np.cos(np.pi * _WAVES[:, None] * progress)
     landmarks = (bolus.onset + bolus.peak) / 2 + LANDMARKS
     spline = _tail_spline(np.append(landmarks, time) - landmarks[0] + LANDMARKS[0])
-    liver, brain = (np.array([organ == name for organ in organs[2:]], float) for name in ("liver", "brain"))
+    before = np.linspace(time[0], landmarks[0], 400)
+    early = reading_weights(time, before).mean(0) * np.ptp(before) / LANDMARKS[0]
+    liver, brain = (np.array([organ == name for organ in organs], float) for name in ("liver", "brain"))
     return Design(
-        time, landmarks, spline, unit, slope, waves, curves.tracer.plasma_ratio(species), liver, brain
+        time, landmarks, spline, early, unit, slope, waves, curves.tracer.plasma_ratio(species), liver, brain
     )
 
 

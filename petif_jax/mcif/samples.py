@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from petif_jax.arrays import Values
+from petif_jax.arrays import Scalar, Values
 from petif_jax.compute import product
 from petif_jax.errors import InputError
 from petif_jax.kinetics.sampled import reading_weights
@@ -31,6 +31,8 @@ _TAILS = 8.0  # Student's degrees of freedom for the prediction, since some anim
 LOG_FACTORS = np.concatenate([np.linspace(-1.6, -0.15, 30), np.linspace(0.15, 1.6, 30)])
 _FACTOR_PRIOR = np.exp(-0.5 * (LOG_FACTORS / 0.6) ** 2) * np.where(LOG_FACTORS < 0, 1, 0.12)
 _FAULT_PRIOR = np.array([0.07, 0.03, *[0.04] * ROWS])[:, None] * _FACTOR_PRIOR / _FACTOR_PRIOR.sum()
+# A scan with no myocardium cannot tell a wrong sample from an unusual animal, so it doubts only gross faults.
+_UNCHECKED = 0.1
 SHARED_FAULTS = 2  # the first rows of `Samples.faults`; each further row is one tube
 
 
@@ -42,9 +44,10 @@ class Samples(NamedTuple):
     values: Float[Values, " samples"]
     precision: Float[Values, " samples"]  # one over the relative error
     faults: Float[Values, "faults samples"]  # the power of its factor by which each fault multiplies each
+    fault_rate: Scalar  # a factor on the faults' prior
 
 
-def lay_out_samples(blood: Blood | None, knots: np.ndarray, bolus: Bolus) -> Samples:
+def lay_out_samples(blood: Blood | None, knots: np.ndarray, bolus: Bolus, *, checkable: bool) -> Samples:
     weights = np.zeros((2, ROWS, knots.size))
     values, precision, times = np.ones(ROWS), np.zeros(ROWS), np.zeros(ROWS)
     if blood is not None:
@@ -66,7 +69,7 @@ def lay_out_samples(blood: Blood | None, knots: np.ndarray, bolus: Bolus) -> Sam
             values[row], times[row] = blood.values[group].mean(), blood.time[group].mean()
             precision[row] = 1 / np.hypot(_ERROR, _TIMING_ERROR * np.exp((bolus.peak - times[row]) / 60))
     faults = np.vstack([np.ones(ROWS), times / max(times.max(), 1), np.eye(ROWS)]) * (precision > 0)
-    return Samples(weights[0], weights[1], values, precision, faults)
+    return Samples(weights[0], weights[1], values, precision, faults, 1.0 if checkable else _UNCHECKED)
 
 
 def fault_probabilities(
@@ -84,7 +87,7 @@ def fault_probabilities(
     distance = jnp.sum(left * product(left, jnp.linalg.inv(covariance)), -1)
     log_density = -(_TAILS + jnp.sum(samples.precision > 0)) / 2 * jnp.log1p(distance / _TAILS)
     possible = jnp.repeat(samples.faults.any(-1), LOG_FACTORS.size)
-    log_prior = jnp.append(0.0, jnp.where(possible, np.log(_FAULT_PRIOR).ravel(), -1e3))
+    log_prior = jnp.append(0.0, jnp.where(possible, jnp.log(samples.fault_rate * _FAULT_PRIOR).ravel(), -1e3))
     return jax.nn.softmax(log_density + log_prior)[1:].reshape(_FAULT_PRIOR.shape)
 
 

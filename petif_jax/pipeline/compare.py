@@ -19,7 +19,7 @@ from petif_jax.quantify.uptake import ENDS
 _OF_A_STUDY = ("scan", "subject", "region", "status")
 _MEASURES = [
     name + end
-    for name in ("Ki_patlak", "Ki_corrected", "Ki", "VT_logan", "VT", "MRGlu", "SUV")
+    for name in ("Ki_patlak", "Ki_corrected", "Ki", "FUR", "VT_logan", "VT", "MRGlu", "SUV")
     for end in ENDS
 ]
 _WANTED = "give the folder that quantifying a `study` wrote"

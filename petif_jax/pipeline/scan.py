@@ -60,7 +60,7 @@ class LoadedScan(NamedTuple):
     """A scan with everything that was read for it."""
 
     scan: Scan
-    extras: dict[str, Any]  # blood, samples and labels, as `quantify` takes them
+    extras: dict[str, Any]  # blood, samples, labels and calibration, as `quantify` takes them
     settings: Settings
     request: dict[str, Any]  # all that decides the result, as it is stored in provenance.json
 
@@ -85,6 +85,9 @@ def load_scan(paths: Sequence[Path], options: Mapping[str, str], settings: Setti
             image = as_image(scan)
         extras["labels"] = io.read_labels(options["labels"], image)
         sources += io.label_files(options["labels"])
+    if "calibration" in options:
+        extras["calibration"] = io.read_calibration(options["calibration"])
+        sources.append(io.calibration_file(options["calibration"]))
     if settings.checkpoint:
         sources += sorted(path for path in locate(settings.checkpoint).rglob("*") if path.is_file())
     request = {

@@ -47,6 +47,8 @@ def run_study(
             from petif_jax.training import restore_once
 
             restore_once(settings.checkpoint)
+        if "calibration" in options:
+            io.read_calibration(options["calibration"])
         with turn(out):
             if not overwrite and not _can_resume(out, entries, is_shard=shard != WHOLE):
                 raise InputError(f"{out}: holds earlier results; choose another folder or pass `overwrite`")

@@ -1,26 +1,26 @@
 """From a scan to its input function and kinetics."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
+from petif_jax.calibration import Calibration
 from petif_jax.errors import InputError, naming
 from petif_jax.findings import has
 from petif_jax.findings.study import Analysis
-from petif_jax.kinetics.patlak import late_frames
-from petif_jax.lost_frames import without_lost_frames
-from petif_jax.organs import find_organs
+from petif_jax.mcif.priors import PriorChanges
 from petif_jax.quantify.estimate import Estimate, Evidence
+from petif_jax.quantify.evidence import gather_evidence
 from petif_jax.quantify.inputs import estimate_input
 from petif_jax.quantify.inputs.measured import measured_input
 from petif_jax.quantify.settings import Settings
 from petif_jax.quantify.tables import Kinetics, fit_kinetics, input_table
 from petif_jax.quantify.tissue_models import choose_models, main_results
-from petif_jax.quantify.uptake import lumped_constant, suv_window
-from petif_jax.scan import Blood, Curves, Image, Labels, Scan, as_image
-from petif_jax.species import SPECIES, check_weight
+from petif_jax.quantify.uptake import lumped_constant
+from petif_jax.scan import Blood, Image, Labels, Scan
+from petif_jax.species import check_weight
 from petif_jax.tracer import PlasmaRatio
 
 if TYPE_CHECKING:
@@ -81,28 +81,24 @@ def quantify(
     blood: Blood | None = None,
     samples: Blood | None = None,
     labels: Labels | None = None,
+    calibration: Calibration | Path | str | None = None,
+    priors: PriorChanges | None = None,
     **settings: Any,
 ) -> Result:
     """The input function and kinetics of region curves or an image. Keywords are the fields of `Settings`."""
-    chosen = Settings(**settings)
-    _check_kinds(scan, blood, samples)
-    scan = without_lost_frames(scan)
+    evidence, regions = gather_evidence(
+        scan,
+        Settings(**settings),
+        blood=blood,
+        samples=samples,
+        labels=labels,
+        calibration=calibration,
+        priors=priors,
+    )
+    scan, chosen = evidence.scan, evidence.settings
     with naming(scan.source):
-        late_frames(scan.frames, chosen.t_star)
-        suv_window(scan.frames, chosen.suv_window)
         doubts = check_weight(chosen.species, scan.acquisition.weight)
-        curves, regions = _regions(scan, labels, chosen)
-        evidence = Evidence(
-            scan,
-            curves,
-            find_organs(curves.regions, chosen.organs),
-            chosen,
-            scan.tracer.plasma_ratio(chosen.species) if chosen.plasma_ratio == "species" else PlasmaRatio(),
-            blood,
-            samples,
-            regions.cleared if regions else curves,
-            regions.priors if regions else {},
-        )
+        curves = evidence.curves
         wall_constant = lumped_constant(evidence, "myocardium")  # a misspelt organ is found before the fit
         models, choice = choose_models(evidence)
         estimate = estimate_input(evidence)
@@ -138,39 +134,6 @@ def quantify(
             )
             result = replace(result, maps=maps)
     return result
-
-
-def _check_kinds(scan: Scan, blood: Blood | None, samples: Blood | None) -> None:
-    if not isinstance(scan, Scan):
-        raise InputError(f"quantify takes what io.read_scan gives, not a {type(scan).__name__}")
-    for measured in (blood, samples):
-        if not isinstance(measured, Blood | None):
-            raise InputError(
-                f"blood and samples are what io.read_blood gives, not a {type(measured).__name__}"
-            )
-        if measured is not None and measured.unit != scan.unit:
-            with naming(scan.source):
-                raise InputError(f"the blood is in {measured.unit} and the scan in {scan.unit}")
-
-
-def _regions(scan: Scan, labels: Labels | None, settings: Settings) -> "tuple[Curves, ImageRegions | None]":
-    if isinstance(scan, Curves) and labels is None:
-        if not np.isfinite(scan.values).all():
-            raise InputError("a region's curve holds a value that is not a number")
-        return scan, None
-    from petif_jax.imaging.extract import extract_regions  # a table of curves need not wait for this import
-
-    regions = extract_regions(
-        as_image(scan),
-        SPECIES[settings.species],
-        labels=labels,
-        chosen=settings.organs,
-        fwhm=settings.fwhm,
-        segmentation=settings.segmentation,
-        wall_threshold=settings.wall_threshold,
-        pool_threshold=settings.pool_threshold,
-    )
-    return regions.curves, regions
 
 
 def _plasma_note(evidence: Evidence) -> str:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from petif_jax.calibration import Calibration
 from petif_jax.kinetics.ki_intervals import WallDrift
 from petif_jax.kinetics.sampled import Input
 from petif_jax.mcif.priors import PriorChanges
@@ -26,6 +28,8 @@ class Evidence(NamedTuple):
     samples: Blood | None
     cleared: Curves  # `curves` less what an image shows the heart's surroundings to add
     priors: PriorChanges  # what an image implies, as `fit_mcif` takes it
+    own_priors: PriorChanges = MappingProxyType({})  # the user's, which override those
+    calibration: Calibration | None = None
 
     @property
     def surroundings(self) -> np.ndarray:

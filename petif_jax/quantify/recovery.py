@@ -13,7 +13,7 @@ from petif_jax.mcif.bolus import NoBolus
 from petif_jax.mcif.departures import log_bayes_factors
 from petif_jax.mcif.fit import Mcif, fit_mcif
 from petif_jax.mcif.priors import PriorChanges
-from petif_jax.mcif.samples import SHARED_FAULTS, fault_factor
+from petif_jax.mcif.samples import LOG_FACTORS, SHARED_FAULTS, fault_factor
 from petif_jax.mcif.wall_geometry import wall_priors
 from petif_jax.quantify.estimate import Estimate, Evidence
 from petif_jax.scan import Blood, Image
@@ -25,16 +25,26 @@ _OF_THE_SCAN = (
     Fit.NOT_DECAY_CORRECTED,
     Fit.DECAY_CORRECTED_TWICE,
 )
-_CONFLICT = 0.5  # the probability that all of an input is off by a factor
+_CONFLICT = 0.19  # the logarithm of a factor on all of an input that no scanner or drawing habit explains
 
 
 def fit_heart_curves(evidence: Evidence, samples: Blood | None) -> Mcif:
     species, organs = evidence.settings.species, evidence.organ_names
-    return fit_mcif(evidence.cleared, species, samples=samples, priors=_priors(evidence), organs=organs)
+    return fit_mcif(
+        evidence.cleared,
+        species,
+        samples=samples,
+        priors=heart_priors(evidence),
+        organs=organs,
+        calibration=evidence.calibration,
+    )
 
 
 def with_wall(evidence: Evidence, estimate: Estimate, fit: Mcif, draws: dict[str, np.ndarray]) -> Estimate:
     """Adds what `fit` says about the wall, and its evidence for mishaps."""
+    mishaps = {code.key: value for code, value in log_bayes_factors(fit.departures).items()}
+    if "myocardium" not in fit.rows:
+        return replace(estimate, mishaps=mishaps)
     count, model = len(evidence.curves.frames.start), fit.posterior.mode.curves
     return replace(
         estimate,
@@ -43,26 +53,23 @@ def with_wall(evidence: Evidence, estimate: Estimate, fit: Mcif, draws: dict[str
             *(np.vstack([getattr(model, name)[:count], draws[name]]) for name in WallDrift._fields)
         ),
         cleared=True,
-        mishaps={code.key: value for code, value in log_bayes_factors(fit.departures).items()},
+        mishaps=mishaps,
         notes=(*estimate.notes, *_thickness_notes(evidence)),
     )
 
 
 def with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
     """Adds the wall's recovery, from the heart's model anchored to an input that was found another way."""
-    curves, blood, settings = evidence.curves, evidence.blood, evidence.settings
+    curves, settings = evidence.curves, evidence.settings
     if "myocardium" not in evidence.organs or settings.species == "human":
         return estimate
     if not curves.tracer.traces_glucose or "lv" not in evidence.organs:
         cause = "it needs an LV curve" if curves.tracer.traces_glucose else "it is for FDG only"
         return replace(estimate, notes=(*estimate.notes, Recovery.NO_RECOVERY(cause=cause)))
-    _priors(evidence)  # a wrong thickness is the user's to mend, and no conflict with the input
-    only_plasma = settings.method == "measured" and blood is not None and blood.whole_blood is None
-    column, time = "plasma" if only_plasma else "whole_blood", curves.frames.middle
-    values: Any = {column: np.interp(time, estimate.input.time, getattr(estimate.input, column))}
+    heart_priors(evidence)  # a wrong thickness is the user's to mend, and no conflict with the input
     conflict = Recovery.MODEL_CONTRADICTS_SCAN if settings.checkpoint else Recovery.BLOOD_CONTRADICTS_SCAN
     try:
-        fit = fit_heart_curves(evidence, Blood(start=time, end=time, unit=curves.unit, **values))
+        fit = fit_heart_curves(evidence, as_samples(evidence, estimate))
     except NoBolus as error:
         return replace(estimate, notes=(*estimate.notes, Recovery.NO_RECOVERY(cause=error.cause)))
     except InputError:
@@ -72,7 +79,7 @@ def with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
     warnings = [warning for warning in fit.warnings if warning.code in _OF_THE_SCAN]
     # Single frames may differ, as a line broadens the bolus; the scale and the kinetics may not.
     shared = np.asarray(fit.posterior.sample_faults)[:SHARED_FAULTS]
-    if shared.sum() > _CONFLICT:
+    if shared[:, abs(LOG_FACTORS) > _CONFLICT].sum() > 0.5:
         warnings.append(
             conflict(detail=f"it is about {fault_factor(shared):.2f} times what the scan suggests")
         )
@@ -80,6 +87,14 @@ def with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
         warnings.append(conflict(detail="the kinetics that join them are unusual for FDG"))
     estimate = replace(estimate, warnings=(*estimate.warnings, *warnings))
     return with_wall(evidence, estimate, fit, fit.draws()[1])
+
+
+def as_samples(evidence: Evidence, estimate: Estimate) -> Blood:
+    """An input at each mid-frame time, to anchor the heart's model. Measured plasma stays plasma."""
+    only_plasma = not evidence.settings.checkpoint and evidence.blood and evidence.blood.whole_blood is None
+    column, time = "plasma" if only_plasma else "whole_blood", evidence.curves.frames.middle
+    values: Any = {column: np.interp(time, estimate.input.time, getattr(estimate.input, column))}
+    return Blood(start=time, end=time, unit=evidence.curves.unit, **values)
 
 
 def recovery_by_draw(estimate: Estimate) -> Estimate:
@@ -98,16 +113,18 @@ def recovery_by_draw(estimate: Estimate) -> Estimate:
     )
 
 
-def _priors(evidence: Evidence) -> PriorChanges:
+def heart_priors(evidence: Evidence) -> PriorChanges:
+    """What the image or the wall's thickness implies, under the user's own priors."""
     settings = evidence.settings
     if "r_m" in evidence.priors or settings.wall_thickness is None:
-        return evidence.priors
+        return {**evidence.priors, **evidence.own_priors}
     if settings.fwhm is None:
         raise InputError("`wall_thickness` sets the recovery only with the scanner's resolution; give `fwhm`")
     weight = evidence.curves.acquisition.weight
     return {
         **evidence.priors,
         **wall_priors(settings.species, settings.wall_thickness, settings.fwhm, weight),
+        **evidence.own_priors,
     }
 
 

@@ -54,7 +54,7 @@ class Settings:
         ):
             if isinstance(getattr(self, name), str):
                 raise InputError(f"{name} is a number, in {unit}")
-        if not self.t_star >= 120:
+        if not self.t_star >= (0 if self.method == "population" else 120):  # it may start after the bolus
             raise InputError(f"t* is a time in seconds, and {self.t_star:g} s is within the bolus; try 600")
         if self.glucose is not None and not 0.5 <= self.glucose <= 50:
             raise InputError(f"glucose of {self.glucose:g} mmol/L is not possible; is it in mg/dL?")

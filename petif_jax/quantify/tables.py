@@ -17,7 +17,13 @@ from petif_jax.kinetics.models.shape import Fit, Tissues
 from petif_jax.kinetics.patlak import T_STAR, late_frames
 from petif_jax.organs import BLOOD_POOLS, URINARY, organs_by_row
 from petif_jax.quantify.estimate import Estimate, Evidence
-from petif_jax.quantify.tissue_models import TEXT_COLUMNS, choose_models, model_columns, table_columns
+from petif_jax.quantify.tissue_models import (
+    TEXT_COLUMNS,
+    choose_models,
+    least_late_frames,
+    model_columns,
+    table_columns,
+)
 from petif_jax.quantify.uptake import ENDS, glucose_rates, lumped_constant, suv_window, wall_ki, window_means
 
 
@@ -59,7 +65,7 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate, models: Sequence[str] =
         if row in rows:
             own = {model: fits[model][region] for model in models}
             values = _model_values(own)
-            if "patlak" in models:
+            if {"patlak", "fur"} & set(models):
                 values |= _uptake(evidence, estimate, tissues, row, organ, values)
             found = _doubts(evidence, estimate, row, organ, values)
             found += [finding for fit in own.values() for finding in fit.findings]
@@ -83,7 +89,10 @@ def _tissues(
     """The rows in `organs`, checked and ready for the models."""
     curves, t_star = evidence.curves, evidence.settings.t_star
     inputs = with_draws(estimate.input, estimate.draws)
-    means, late = frame_means(inputs, curves.frames), late_frames(curves.frames, t_star)
+    means, late = (
+        frame_means(inputs, curves.frames),
+        late_frames(curves.frames, t_star, least_late_frames(models)),
+    )
     arrival, _ = find_onset(curves.frames, means.whole_blood[0])
     if not shows_arrival(means.whole_blood[0]):  # the scan began after the tracer arrived
         arrival = min(arrival, onset_of_samples(np.asarray(inputs.time), np.asarray(inputs.whole_blood[0])))
@@ -129,7 +138,9 @@ def _model_values(fits: dict[str, Fit]) -> dict[str, Any]:
 def _uptake(
     evidence: Evidence, estimate: Estimate, tissues: Tissues, row: int, organ: str | None, values: dict
 ) -> dict[str, float]:
-    found = wall_ki(evidence, estimate, tissues, row) if organ == "myocardium" else {}
+    found = (
+        wall_ki(evidence, estimate, tissues, row) if organ == "myocardium" and "Ki_patlak" in values else {}
+    )
     if evidence.curves.tracer.traces_glucose:
         found["lumped_constant"] = lumped_constant(evidence, organ, evidence.curves.regions[row])
         if evidence.settings.glucose is not None:
@@ -144,7 +155,9 @@ def _doubts(
     is_small_wall = organ == "myocardium" and evidence.settings.species != "human"
     holds = {
         Region.CHECK_INPUT: bool(estimate.warnings),
-        Region.NOT_CORRECTED: is_small_wall and "Ki_patlak" in values and "Ki_corrected" not in values,
+        Region.NOT_CORRECTED: is_small_wall
+        and bool({"Ki_patlak", "FUR"} & set(values))
+        and "Ki_corrected" not in values,
         Region.WALL_PART: "Ki_corrected" in values and row != evidence.organs["myocardium"],
         Region.HOLDS_URINE: organ in URINARY,
     }

@@ -8,7 +8,7 @@ from petif_jax.frames import Frames
 from petif_jax.scan import Curves
 from petif_jax.simulate.anatomy import draw_anatomy
 from petif_jax.simulate.animals import SCANNERS, Animal, scan_fields
-from petif_jax.simulate.heart_regions import draw_regions
+from petif_jax.simulate.heart_regions import Habit, draw_regions
 from petif_jax.simulate.physiology import Course, Physiology, draw_physiology
 from petif_jax.tracer import F18_HALF_LIFE
 
@@ -33,13 +33,14 @@ def simulate_curves(
     frames: Frames | None = None,
     wall_scale: float = 1.0,
     course: Course | None = None,
+    habit: Habit | None = None,
 ) -> SimulatedCurves:
     """One scan's curves in SUV, on the species' usual frames unless others are given."""
     frames, scanner = frames or animal.frames, SCANNERS[animal.scanner]
     physiology = draw_physiology(rng, animal, frames, tracer=tracer, course=course)
     true = {name: physiology.frame_means(name, frames) for name in physiology.curves}
     anatomy, fwhm = draw_anatomy(rng, animal, wall_scale=wall_scale), rng.uniform(*scanner.fwhm)
-    pool, wall = draw_regions(rng, anatomy, fwhm)
+    pool, wall = draw_regions(rng, anatomy, fwhm, habit)
 
     # The heart creeps against its regions. As it fills less, both regions see more wall and less blood.
     creep = np.clip(rng.normal(0, _CREEP) * frames.middle / frames.end[-1], -3 * _CREEP, 3 * _CREEP)
@@ -54,13 +55,8 @@ def simulate_curves(
         recovery[1] * true["liver"] + (1 - recovery[1]) * true["lung"],
     ])  # fmt: skip
 
-    counts_per_suv = 40 * rng.lognormal(0, 0.6) * scanner.sensitivity * _REGION_SIZE[:, None]
-    counts_per_suv = counts_per_suv * frames.duration / 5 * 0.5 ** (frames.middle / F18_HALF_LIFE)
-    # Reconstruction and motion add noise that counts do not average out.
-    noisy = rng.normal(1, 0.007, clean.shape) * rng.poisson(counts_per_suv * np.maximum(clean, 0))
-    scan = Curves(
-        frames=frames, regions=REGIONS, values=noisy / counts_per_suv, **scan_fields(animal, tracer)
-    )
+    values = counted(rng, clean, _REGION_SIZE, animal, frames)
+    scan = Curves(frames=frames, regions=REGIONS, values=values, **scan_fields(animal, tracer))
 
     vb = physiology.rates["myocardium"][4]  # the wall's own vessels count as blood
     (r_b, s_mb), (s_bm, r_m) = (
@@ -69,6 +65,20 @@ def simulate_curves(
     mixing = {"r_b": r_b, "S_mb": s_mb, "r_m": r_m, "S_bm": s_bm}
     return SimulatedCurves(
         animal, scan, physiology, mixing | {"wall_thickness": anatomy.wall_thickness, "fwhm": fwhm}
+    )
+
+
+def counted(
+    rng: np.random.Generator, clean: np.ndarray, sizes: np.ndarray, animal: Animal, frames: Frames
+) -> np.ndarray:
+    """`clean` (regions, frames) with the noise of regions of these relative `sizes`."""
+    counts_per_suv = 40 * rng.lognormal(0, 0.6) * SCANNERS[animal.scanner].sensitivity * sizes[:, None]
+    counts_per_suv = counts_per_suv * frames.duration / 5 * 0.5 ** (frames.middle / F18_HALF_LIFE)
+    # Reconstruction and motion add noise that counts do not average out.
+    return (
+        rng.normal(1, 0.007, clean.shape)
+        * rng.poisson(counts_per_suv * np.maximum(clean, 0))
+        / counts_per_suv
     )
 
 

@@ -14,6 +14,13 @@ _MISPLACEMENT = 0.08  # of the FWHM; the SD of a region's position along each ax
 _FOLLOWS = {"lv": "blood", "arteries": "blood", "veins": "rv", "rv_wall": "myocardium", "glands": "gut"}
 
 
+class Habit(NamedTuple):
+    """How large a lab draws its regions, over the volume of the cavity and of the wall."""
+
+    pool: float
+    wall: float
+
+
 class HeartRegions(NamedTuple):
     """Each region's share of each of `Physiology.curves`."""
 
@@ -21,7 +28,9 @@ class HeartRegions(NamedTuple):
     wall: dict[str, float]
 
 
-def draw_regions(rng: np.random.Generator, anatomy: Anatomy, fwhm: float) -> HeartRegions:
+def draw_regions(
+    rng: np.random.Generator, anatomy: Anatomy, fwhm: float, habit: Habit | None = None
+) -> HeartRegions:
     """Each region is the brightest part of its tissue, and how large a part is a matter of habit."""
     cell = 2 * (anatomy.cavity[0] + anatomy.wall_thickness + fwhm) / _CELLS
     axis = centred_axis(_CELLS, cell)
@@ -46,5 +55,10 @@ def draw_regions(rng: np.random.Generator, anatomy: Anatomy, fwhm: float) -> Hea
             seen[curve] = seen.get(curve, 0.0) + share
         return seen
 
-    pool_part = np.exp(rng.uniform(np.log(0.06), np.log(0.8)))
-    return HeartRegions(region("lv", pool_part), region("myocardium", rng.uniform(0.4, 1.2)))
+    pool_part = (
+        habit.pool * rng.lognormal(0, 0.2) if habit else np.exp(rng.uniform(np.log(0.06), np.log(0.8)))
+    )
+    pool = region("lv", pool_part)
+    return HeartRegions(
+        pool, region("myocardium", habit.wall * rng.lognormal(0, 0.1) if habit else rng.uniform(0.4, 1.2))
+    )

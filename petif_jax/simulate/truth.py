@@ -26,13 +26,16 @@ def late_sample(rng: np.random.Generator, physiology: Physiology, frames: Frames
 
 def true_slope(physiology: Physiology, curve: np.ndarray, frames: Frames, t_star: float = T_STAR) -> float:
     """The Patlak slope of `curve` against the true plasma."""
-    plasma = physiology.curves["plasma"]
-    area = physiology._replace(curves={"area": (np.cumsum(plasma) - plasma / 2) * STEP / 60})
     late = frames.middle >= t_star
     if late.sum() < 2:
         return np.nan
     level = physiology.frame_means("plasma", frames)[late]
-    return float(np.polyfit(area.frame_means("area", frames)[late] / level, curve[late] / level, 1)[0])
+    return float(np.polyfit(_plasma_area(physiology, frames)[late] / level, curve[late] / level, 1)[0])
+
+
+def true_fur(physiology: Physiology, curve: np.ndarray, frames: Frames) -> float:
+    """The fractional uptake rate of `curve` over all of `frames`."""
+    return float(curve @ frames.duration / (_plasma_area(physiology, frames) @ frames.duration))
 
 
 def true_ki(physiology: Physiology, scan: Scan) -> dict[str, float]:
@@ -48,6 +51,12 @@ def true_ki(physiology: Physiology, scan: Scan) -> dict[str, float]:
             physiology, scan.values[scan.regions.index("Myocardium")], scan.frames
         )
     return truth
+
+
+def _plasma_area(physiology: Physiology, frames: Frames) -> np.ndarray:
+    plasma = physiology.curves["plasma"]
+    area = physiology._replace(curves={"area": (np.cumsum(plasma) - plasma / 2) * STEP / 60})
+    return area.frame_means("area", frames)
 
 
 def _blood_at(physiology: Physiology, time: np.ndarray) -> np.ndarray:

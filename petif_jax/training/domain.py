@@ -11,7 +11,7 @@ from petif_jax.findings import Finding
 from petif_jax.findings.learned import Refusal
 from petif_jax.frames import Frames
 from petif_jax.imaging.crop import Grid
-from petif_jax.io.units import UNKNOWN_UNIT, conversion
+from petif_jax.io import UNKNOWN_UNIT, conversion
 from petif_jax.organs import organ_of
 from petif_jax.scan import Curves, Scan
 from petif_jax.tracer import PlasmaRatio, find_tracer

@@ -10,7 +10,7 @@ from petif_jax.errors import InputError, naming
 from petif_jax.kinetics.padding import pad
 from petif_jax.mcif.bolus import Bolus, find_bolus
 from petif_jax.mcif.published.model import LINEAR, NAMES, SIGNS, Target, dual_output, fit_from, from_point
-from petif_jax.organs import find_organs
+from petif_jax.organs import find_organs, required_row
 from petif_jax.scan import Curves
 
 Bounds = Mapping[str, tuple[float, float]]
@@ -74,8 +74,8 @@ def paper_problem(
     curves: Curves, organs: dict[str, int], species: str, bounds: Bounds, starts: int = STARTS
 ) -> tuple[PaperProblem, float]:
     """The problem, and the peak by which its curves were divided."""
-    bolus, frames = find_bolus(curves, organs), curves.frames
-    values = curves.values[[organs["lv"], organs["myocardium"]]]
+    heart = {organ: required_row(organ, organs, curves.regions) for organ in ("lv", "myocardium")}
+    bolus, frames, values = find_bolus(curves, heart), curves.frames, curves.values[list(heart.values())]
     early = frames.start < bolus.peak + 30
     peak = values[0, early].max()
     lower, upper = _limits(species, bounds, bolus, peak)

@@ -4,15 +4,16 @@ from types import ModuleType
 
 from petif_jax.errors import InputError
 from petif_jax.quantify.estimate import Estimate, Evidence
-from petif_jax.quantify.inputs import idif, mcif, measured, published, trained
+from petif_jax.quantify.inputs import idif, mcif, measured, population, published, trained
 
 METHODS: dict[str, ModuleType] = {
     "mcif": mcif,
     "mcif-paper": published,
     "idif": idif,
     "measured": measured,
+    "population": population,
 }
-_TAKE_SAMPLES = (mcif,)
+_TAKE_SAMPLES = (mcif, population)
 
 
 def method_of(evidence: Evidence) -> ModuleType:

@@ -1,0 +1,52 @@
+"""A typical blood curve, for a scan that does not show the bolus: a late start, a short or a static scan."""
+
+import numpy as np
+
+from petif_jax.errors import InputError
+from petif_jax.findings.input_function import Fit
+from petif_jax.kinetics.arrival import find_onset
+from petif_jax.mcif.fit import fit_population
+from petif_jax.quantify.estimate import Estimate, Evidence
+from petif_jax.quantify.inputs.curves import with_plasma
+from petif_jax.scan import Curves, Scan
+
+TITLE = "a population curve"
+_LATE_START = 60.0  # seconds; frames that start this late count from the injection
+_NOT_ARRIVED = 0.3  # of the highest total; a first frame with less shows the arrival
+
+
+def estimate(evidence: Evidence) -> Estimate:
+    curves, samples, onset = evidence.curves, evidence.samples, injection_time(evidence.curves)
+    fit = fit_population(
+        curves,
+        evidence.settings.species,
+        onset,
+        samples=samples,
+        priors=evidence.own_priors,
+        calibration=evidence.calibration,
+    )
+    scale = ["the dose and the weight"] * bool(curves.to_suv) + ["the blood samples"] * (samples is not None)
+    source = "lab" if evidence.calibration else evidence.settings.species
+    note = Fit.POPULATION(source=source, scale=" and by ".join(scale), onset=onset)
+    return Estimate(
+        input=with_plasma(*fit.input[:2], evidence.plasma_ratio, onset),
+        draws=fit.draws()[0],
+        notes=(note, *(samples.notes if samples else ())),
+        warnings=fit.warnings,
+    )
+
+
+def injection_time(scan: Scan) -> float:
+    """As the scan shows it, else as it is stated, else zero for frames that start late."""
+    frames, stated = scan.frames, scan.acquisition.injection_time
+    total = scan.values.sum(0) if isinstance(scan, Curves) else None
+    if total is not None and total[0] < _NOT_ARRIVED * total.max():
+        return find_onset(frames, np.minimum(total, np.median(total)), stated)[0]
+    if stated is not None:
+        return stated
+    if frames.start[0] >= _LATE_START:
+        return 0.0
+    raise InputError(
+        "the scan does not show when the tracer was injected; give `injection_time`, which is negative "
+        "before the scan's start"
+    )
