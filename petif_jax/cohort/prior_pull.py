@@ -16,9 +16,9 @@ from petif_jax.mcif.priors import BLOOD_WHITENING, LANDMARKS, LEVEL_LANDMARK, de
 _FROM_PATLAK = ("Ki_patlak", "Ki_corrected", "MRGlu")  # they share the slope's relative error
 _WIDTH = 2 * 1.96  # SDs in a 95% interval
 _MOST_SHRINKAGE = 0.6  # past this the scan says too little of its tail to undo the prior
-# SDs of Ki for each SD of late blood. Their errors have a correlation of 0.95; the rest, set on simulated
-# animals, stands for the priors on the blood's level and on the tissues, which pull the same way.
-_GAIN = 1.4
+# The priors on the blood's level and on the tissues pull the same way as the tail's. Set in simulation.
+_ALL_PRIORS = 1.5
+_CORRELATION = 0.95  # of the errors in Ki and in late blood, with its sign turned
 _EVIDENCE = 0.1  # the p value below which the groups' blood is taken to differ
 _NEGLIGIBLE = 0.05  # standard errors
 _DOUBT = 0.4  # the relative SD of the correction, which rests on one number for the whole tail
@@ -34,7 +34,7 @@ def tail_pull(scan: ScanFolder) -> float:
         return 0.0
     centre, variance = _tail_prior(scan.settings["species"], last["time"])
     sd = np.log(last["whole_blood_high"] / last["whole_blood_low"]) / _WIDTH
-    shrinkage = min(sd**2 / variance, _MOST_SHRINKAGE)
+    shrinkage = min(_ALL_PRIORS * sd**2 / variance, _MOST_SHRINKAGE)
     return float(shrinkage / (1 - shrinkage) * (np.log(last["whole_blood"] / level) - centre) / sd)
 
 
@@ -43,11 +43,11 @@ def ki_excess(study: StoredStudy, values: pd.DataFrame) -> np.ndarray:
     names = values["scan"].unique()
     if "Ki_patlak_low" not in study.table or any(name not in study.scans for name in names):
         return np.zeros(len(values))
-    pulls = values["scan"].map({name: tail_pull(study.scans[name]) for name in names})
     rows = values[["scan", "region"]].merge(study.table, "left")
+    pulls = rows["scan"].map({name: tail_pull(study.scans[name]) for name in names})
     sd = (rows["Ki_patlak_high"] - rows["Ki_patlak_low"]) / _WIDTH
-    excess = _GAIN * pulls * sd / np.maximum(rows["Ki_patlak"].abs(), sd)
-    return excess.where(values["measure"].isin(_FROM_PATLAK)).fillna(0).to_numpy()
+    excess = _CORRELATION * pulls * sd / np.maximum(rows["Ki_patlak"].abs(), sd)
+    return np.where(values["measure"].isin(_FROM_PATLAK), excess.fillna(0), 0)
 
 
 def without_pull(fit: CellMeans, excess: CellMeans | None, projection: np.ndarray) -> CellMeans:
