@@ -4,7 +4,7 @@ python -m experiments.group_accuracy --workdir=DIR [--species=mouse] [--animals=
 
 Each animal is simulated in three pools: as it is, clearing FDG slowly, and doing so with 1.5 times its Ki.
 The pools are quantified once, and each study draws different animals from two of them. Seeds below 100 were
-used to set the correction.
+used to set the size of the correction.
 """
 
 from dataclasses import replace
@@ -17,7 +17,7 @@ from absl import flags
 from experiments.launching import run_experiment
 from petif_jax import io
 from petif_jax.cohort.cell_means import difference, fit_cell_means
-from petif_jax.cohort.prior_pull import ki_excess, without_pull
+from petif_jax.cohort.prior_pull import fit_pull, ki_excess, without_pull
 from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.pipeline.compare import open_study
 from petif_jax.pipeline.study import run_study
@@ -80,9 +80,8 @@ def score(
     for _ in range(studies):
         animals = rng.choice(len(pools), 2 * GROUP, replace=False)
         values = logs[animals, groups] + rng.normal(0, spread or 0, 2 * GROUP)
-        fit, pull = (
-            fit_cell_means(own, groups, np.arange(2 * GROUP)) for own in (values, excess[animals, groups])
-        )
+        index = groups, np.arange(2 * GROUP)
+        fit, pull = fit_cell_means(values, *index), fit_pull(values, excess[animals, groups], *index)
         corrected = without_pull(fit, pull, np.outer(weights, weights))
         found.append([difference(fit, weights), difference(corrected, weights)])
     estimate, low, high = (np.array(found) - np.log(factor)).T

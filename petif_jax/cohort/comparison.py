@@ -8,8 +8,9 @@ import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
 from petif_jax.cohort.cell_means import CellMeans, difference, f_test, fieller_ratio, fit_cell_means
+from petif_jax.cohort.checks import shared_mishaps
 from petif_jax.cohort.design import Contrast, Design, contrasts_among, effects_among, label, listed
-from petif_jax.cohort.prior_pull import ki_excess, without_pull
+from petif_jax.cohort.prior_pull import Pull, fit_pull, ki_excess, without_pull
 from petif_jax.cohort.protocol import protocol_differences
 from petif_jax.cohort.stored import StoredStudy
 from petif_jax.cohort.values import KEYS, by_animal, scan_values
@@ -55,7 +56,13 @@ def compare(study: StoredStudy, design: Design, measures: Sequence[str] = ()) ->
         _analyse(rows[~rows["is_flagged"]], design) if rows["is_flagged"].any() else found[key]
         for key, rows in values.groupby(KEYS, sort=False)
     ])  # fmt: skip
-    findings = [*design.findings, *protocol_differences(study, design.cells), *_reversals(tables, unflagged)]
+    evidence = [scan.provenance.get("mishap_evidence", {}) for scan in study.scans.values()]
+    findings = [
+        *shared_mishaps([found for found in evidence if found]),
+        *design.findings,
+        *protocol_differences(study, design.cells),
+        *_reversals(tables, unflagged),
+    ]
     return Comparison(design, values, tables, unflagged, tuple(findings))
 
 
@@ -77,22 +84,21 @@ def _analyse(rows: pd.DataFrame, design: Design) -> tuple[list[dict], list[dict]
     rows = rows[rows["cell"].isin(cells)]
     values, is_log = rows["value"].to_numpy(), bool(rows["value"].gt(0).all())
     index = np.array([cells.index(cell) for cell in rows["cell"]]), pd.factorize(rows["subject"])[0]
-    fit = fit_cell_means(np.log(values) if is_log else values, *index)
-    shifts = rows["excess"].to_numpy() * (1 if is_log else np.abs(values))
-    excess = fit_cell_means(shifts, *index) if shifts.any() else None
+    values, unit = (np.log(values), 1) if is_log else (values, np.abs(values))
+    fit, pull = fit_cell_means(values, *index), fit_pull(values, unit * rows["excess"].to_numpy(), *index)
     contrasts = [
-        key | _contrast(contrast, fit, excess, rows["notes"].iloc[0], is_log=is_log)
+        key | _contrast(contrast, fit, pull, rows["notes"].iloc[0], is_log=is_log)
         for contrast in contrasts_among(design, cells)
     ]
     effects = [
-        key | {"effect": name} | f_test(without_pull(fit, excess, projection), projection)._asdict()
+        key | {"effect": name} | f_test(without_pull(fit, pull, projection), projection)._asdict()
         for name, projection in effects_among(design, cells).items()
     ]
     return groups, contrasts, effects
 
 
 def _contrast(
-    contrast: Contrast, stored: CellMeans, excess: CellMeans | None, notes: tuple, *, is_log: bool
+    contrast: Contrast, stored: CellMeans, pull: Pull | None, notes: tuple, *, is_log: bool
 ) -> dict[str, Any]:
     weights = contrast.weights[0] - contrast.weights[1]
     projection = np.outer(weights, weights)
@@ -100,7 +106,7 @@ def _contrast(
     def ratio(fit: CellMeans) -> Sequence[float]:
         return np.exp(difference(fit, weights)) if is_log else fieller_ratio(fit, contrast.weights)
 
-    fit = without_pull(stored, excess, projection)
+    fit = without_pull(stored, pull, projection)
     test = f_test(fit, projection)
     holds = {Groups.NOT_ON_LOG_SCALE: not is_log, Groups.BLOOD_DIFFERS: fit is not stored}
     return {

@@ -5,11 +5,12 @@ way to the prior's centre. Over animals that are typical, this averages out. In 
 slowly it does not: late blood comes out too low in all of them, and Ki too high.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
-from petif_jax.cohort.cell_means import CellMeans, f_test
+from petif_jax.cohort.cell_means import CellMeans, f_test, fit_cell_means
 from petif_jax.cohort.stored import ScanFolder, StoredStudy
 from petif_jax.mcif.priors import BLOOD_WHITENING, LANDMARKS, LEVEL_LANDMARK, default_priors
 
@@ -19,9 +20,14 @@ _MOST_SHRINKAGE = 0.6  # past this the scan says too little of its tail to undo 
 # The priors on the blood's level and on the tissues pull the same way as the tail's. Set in simulation.
 _ALL_PRIORS = 1.5
 _CORRELATION = 0.95  # of the errors in Ki and in late blood, with its sign turned
-_EVIDENCE = 0.1  # the p value below which the groups' blood is taken to differ
-_NEGLIGIBLE = 0.05  # standard errors
+_EVIDENCE = 0.2  # the p value below which the groups' blood is taken to differ
+_NEGLIGIBLE = 0.1  # standard errors
 _DOUBT = 0.4  # the relative SD of the correction, which rests on one number for the whole tail
+
+
+class Pull(NamedTuple):
+    excess: CellMeans  # of what the priors added to each value
+    undone: CellMeans  # of the values less that
 
 
 def tail_pull(scan: ScanFolder) -> float:
@@ -50,23 +56,28 @@ def ki_excess(study: StoredStudy, values: pd.DataFrame) -> np.ndarray:
     return np.where(values["measure"].isin(_FROM_PATLAK), excess.fillna(0), 0)
 
 
-def without_pull(fit: CellMeans, excess: CellMeans | None, projection: np.ndarray) -> CellMeans:
-    """`fit` less the groups' mean `excess`, as far as that differs along `projection` by more than chance.
+def fit_pull(values: np.ndarray, excess: np.ndarray, cells: np.ndarray, subjects: np.ndarray) -> Pull | None:
+    """`excess` is on the scale of `values`."""
+    if not excess.any():
+        return None
+    return Pull(*(fit_cell_means(own, cells, subjects) for own in (excess, values - excess)))
+
+
+def without_pull(fit: CellMeans, pull: Pull | None, projection: np.ndarray) -> CellMeans:
+    """`fit` less the groups' excess, as far as that differs along `projection` by more than chance.
 
     Chance differences are already part of the scatter between animals. The share that is taken out is the
     empirical Bayes estimate, 1 - 1 / F.
     """
-    if excess is None or (test := f_test(excess, projection)).p > _EVIDENCE:
+    if pull is None or (test := f_test(pull.excess, projection)).p > _EVIDENCE:
         return fit
     share = 1 - 1 / test.F
-    shift = share * excess.means
+    shift = share * (fit.means - pull.undone.means)
     if shift @ projection @ shift < _NEGLIGIBLE**2 * np.sum(projection * fit.covariance):
         return fit
-    return fit._replace(
-        means=fit.means - shift,
-        covariance=fit.covariance + share * excess.covariance + _DOUBT**2 * np.outer(shift, shift),
-        jacobian=np.concatenate([fit.jacobian, share * excess.jacobian]),
-        uncertainty=block_diag(fit.uncertainty, excess.uncertainty),
+    covariance = (1 - share) * fit.covariance + share * pull.undone.covariance
+    return pull.undone._replace(
+        means=fit.means - shift, covariance=covariance + _DOUBT**2 * np.outer(shift, shift)
     )
 
 

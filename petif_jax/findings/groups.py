@@ -57,7 +57,7 @@ class Groups(Code):
         Level.NOTE,
         "corrected for blood clearance",
         "The priors pull each scan's late blood toward the typical curve, which raises Ki where blood clears "
-        "slowly. These groups differ in their blood, so that pull was taken out of the ratio, and the "
-        "interval carries the uncertainty of doing so. The dots and group means are as stored. One late "
+        "slowly. These groups seem to differ in their blood, so that pull was taken out of the ratio, and "
+        "the interval carries the uncertainty of doing so. The dots and group means are as stored. One late "
         "sample for each scan (`samples`) makes the correction needless.",
     )

@@ -17,6 +17,7 @@ from petif_jax.cohort.design import make_design
 from petif_jax.errors import InputError
 from petif_jax.findings import has
 from petif_jax.findings.groups import Groups
+from petif_jax.findings.input_function import Fit, Shared
 from petif_jax.pipeline.compare import open_study, run_comparison
 from petif_jax.report.group_figures import dots_figure, inputs_figure
 from petif_jax.report.polar_figures import polar_figure, segment_means
@@ -157,6 +158,14 @@ def test_polar_maps_show_each_groups_mean_where_its_segments_lie(results):
     for panel, lowest in zip(panels, ("0.020", "0.040"), strict=True):
         ((angle, radius),) = [text.get_position() for text in panel.texts if text.get_text() == lowest]
         assert np.pi < angle < 1.5 * np.pi and radius > 0.75  # between the inferior and the lateral wall
+
+
+def test_a_warning_about_the_whole_study_is_repeated(results, tmp_path):
+    for file in results.rglob("provenance.json"):
+        evidence = {"mishap_evidence": {Fit.NOT_DECAY_CORRECTED.key: 2.0}}
+        file.write_text(json.dumps(json.loads(file.read_text()) | evidence))
+    found = run_comparison(results, tmp_path / "out", ["strain"], measures=["K1"], report=False).findings
+    assert has(found, Shared.SHARED_MISHAP)
 
 
 def test_scans_of_different_protocols_get_a_warning(results, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 
 from experiments.group_accuracy import read_pools, score, write_pools
 from petif_jax.cohort.cell_means import difference, fit_cell_means
-from petif_jax.cohort.prior_pull import without_pull
+from petif_jax.cohort.prior_pull import fit_pull, without_pull
 from petif_jax.pipeline.study import run_study
 from petif_jax.quantify import Settings
 
@@ -17,8 +17,9 @@ def contrasts(rng, late_blood):
     true = rng.normal(np.log(late_blood) * GROUPS, 0.3)
     seen = rng.normal(true, noise)
     log_ki = rng.normal(0, 0.1, 16) + 0.7 * (true - (1 - shrinkage) * seen)
-    fit, excess = (fit_cell_means(own, GROUPS, np.arange(16)) for own in (log_ki, 0.7 * shrinkage * seen))
-    corrected = without_pull(fit, excess, np.outer(WEIGHTS, WEIGHTS))
+    fit = fit_cell_means(log_ki, GROUPS, np.arange(16))
+    pull = fit_pull(log_ki, 0.7 * shrinkage * seen, GROUPS, np.arange(16))
+    corrected = without_pull(fit, pull, np.outer(WEIGHTS, WEIGHTS))
     return difference(fit, WEIGHTS), difference(corrected, WEIGHTS)
 
 
@@ -33,7 +34,7 @@ def test_twice_the_late_blood_makes_no_difference():
 def test_groups_with_alike_blood_mostly_keep_the_plain_test():
     rng = np.random.default_rng(1)
     assert (
-        np.mean([plain == corrected for plain, corrected in (contrasts(rng, 1) for _ in range(200))]) > 0.84
+        np.mean([plain == corrected for plain, corrected in (contrasts(rng, 1) for _ in range(200))]) > 0.75
     )
 
 
