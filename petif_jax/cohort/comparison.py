@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 from petif_jax.cohort.cell_means import CellMeans, difference, f_test, fieller_ratio, fit_cell_means
 from petif_jax.cohort.checks import shared_mishaps
 from petif_jax.cohort.design import Contrast, Design, contrasts_among, effects_among, label, listed
-from petif_jax.cohort.prior_pull import Pull, fit_pull, ki_excess, without_pull
+from petif_jax.cohort.prior_pull import Pull, fit_pull, ki_excess, unseen_clearance, without_pull
 from petif_jax.cohort.protocol import protocol_differences
 from petif_jax.cohort.stored import StoredStudy
 from petif_jax.cohort.values import KEYS, by_animal, scan_values
@@ -60,6 +60,7 @@ def compare(study: StoredStudy, design: Design, measures: Sequence[str] = ()) ->
     findings = [
         *shared_mishaps([found for found in evidence if found]),
         *design.findings,
+        *unseen_clearance(list(study.scans.values())),
         *protocol_differences(study, design.cells),
         *_reversals(tables, unflagged),
     ]

@@ -5,6 +5,7 @@ way to the prior's centre. Over animals that are typical, this averages out. In 
 slowly it does not: late blood comes out too low in all of them, and Ki too high.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,12 @@ import pandas as pd
 
 from petif_jax.cohort.cell_means import CellMeans, f_test, fit_cell_means
 from petif_jax.cohort.stored import ScanFolder, StoredStudy
-from petif_jax.mcif.priors import BLOOD_WHITENING, LANDMARKS, LEVEL_LANDMARK, default_priors
+from petif_jax.findings import Finding
+from petif_jax.findings.groups import Groups
+from petif_jax.mcif.priors import BLOOD_CORRELATION, LANDMARKS, LEVEL_LANDMARK, default_priors
 
 _FROM_PATLAK = ("Ki_patlak", "Ki_corrected", "MRGlu")  # they share the slope's relative error
+_WITH_PRIORS = ("mcif", "population")
 _WIDTH = 2 * 1.96  # SDs in a 95% interval
 _MOST_SHRINKAGE = 0.6  # past this the scan says too little of its tail to undo the prior
 # The priors on the blood's level and on the tissues pull the same way as the tail's. Set in simulation.
@@ -30,18 +34,36 @@ class Pull(NamedTuple):
     undone: CellMeans  # of the values less that
 
 
-def tail_pull(scan: ScanFolder) -> float:
-    """How far the prior lowered the scan's late blood, in SDs of its posterior."""
-    if scan.method != "mcif":
-        return 0.0
+class Tail(NamedTuple):
+    shrinkage: float = 0.0  # the share of its way to the prior's centre that log late blood was moved
+    offset: float = 0.0  # how far above that centre it still lies, in SDs of its posterior
+
+
+def tail_of(scan: ScanFolder) -> Tail:
+    if scan.method not in _WITH_PRIORS:
+        return Tail()
     blood = scan.input_function
     last, level = blood.iloc[-1], np.interp(LANDMARKS[LEVEL_LANDMARK], blood["time"], blood["whole_blood"])
-    if not (last["whole_blood_low"] > 0 and level > 0):
-        return 0.0
+    if not (last["whole_blood_high"] > last["whole_blood_low"] > 0 and level > 0):
+        return Tail()
     centre, variance = _tail_prior(scan.settings["species"], last["time"])
     sd = np.log(last["whole_blood_high"] / last["whole_blood_low"]) / _WIDTH
-    shrinkage = min(_ALL_PRIORS * sd**2 / variance, _MOST_SHRINKAGE)
-    return float(shrinkage / (1 - shrinkage) * (np.log(last["whole_blood"] / level) - centre) / sd)
+    shows_level = blood["time"].iloc[0] <= LANDMARKS[LEVEL_LANDMARK] < last["time"]
+    offset = (np.log(last["whole_blood"] / level) - centre) / sd if shows_level else 0.0
+    return Tail(_ALL_PRIORS * sd**2 / variance, offset)
+
+
+def tail_pull(scan: ScanFolder) -> float:
+    """How far the priors lowered the scan's late blood, in SDs of its posterior."""
+    shrinkage, offset = tail_of(scan)
+    shrinkage = min(shrinkage, _MOST_SHRINKAGE)
+    return shrinkage / (1 - shrinkage) * offset
+
+
+def unseen_clearance(scans: Sequence[ScanFolder]) -> tuple[Finding, ...]:
+    """A warning if most of the scans owe their late blood more to the priors than to their own data."""
+    count = sum(tail_of(scan).shrinkage > _MOST_SHRINKAGE for scan in scans)
+    return (Groups.CLEARANCE_UNSEEN(count=count),) if count > len(scans) / 2 else ()
 
 
 def ki_excess(study: StoredStudy, values: pd.DataFrame) -> np.ndarray:
@@ -86,5 +108,7 @@ def _tail_prior(species: str, time: float) -> tuple[float, float]:
     decline = default_priors(species)["decline"]
     passed = np.clip((time - LANDMARKS[:-1]) / np.diff(LANDMARKS), 0, 1)
     weights = passed * (np.arange(len(passed)) >= LEVEL_LANDMARK)
-    loadings = (weights * decline.spread) @ np.linalg.inv(BLOOD_WHITENING)[1:]
-    return float(weights @ np.log(decline.centre)), max(float(loadings @ loadings), 1e-6)
+    spread = weights * decline.spread
+    return float(weights @ np.log(decline.centre)), max(
+        float(spread @ BLOOD_CORRELATION[1:, 1:] @ spread), 1e-6
+    )

@@ -63,17 +63,18 @@ class ScanFolder:
         """input_function.tsv, with each mid-frame `time` in seconds from the tracer's arrival."""
         table = io.read_results(self.path / "input_function.tsv")
         frames = Frames(table["frame_start"].to_numpy(float), table["frame_end"].to_numpy(float))
-        injection = self.provenance["acquisition"]["injection_time"]
+        injection = self.provenance["acquisition"]["injection_time"] or 0.0
         onset, _ = find_onset(frames, table["whole_blood"].to_numpy(float), injection)
         return table.assign(time=frames.middle - onset)
 
     @property
     def early_blood(self) -> float:
-        """The input's mean over its first minutes. Dividing by it removes dose, weight and unit."""
+        """The input's mean over the first minutes that show it. Dividing by it removes dose and unit."""
         blood = self.input_function
         duration = (blood["frame_end"] - blood["frame_start"]).to_numpy()
-        inside = np.clip(EARLY - blood["time"].to_numpy() + duration / 2, 0, duration)
-        return float(blood["whole_blood"].to_numpy() @ inside / EARLY)
+        start = blood["time"].to_numpy() - duration / 2
+        inside = np.clip(EARLY + max(start[0], 0) - start, 0, duration) * (start + duration > 0)
+        return float(np.average(blood["whole_blood"], weights=inside))
 
     @cached_property
     def segments(self) -> pd.DataFrame | None:

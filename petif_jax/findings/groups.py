@@ -22,6 +22,12 @@ class Groups(Code):
         "The folders of these scans are missing, so their input functions and settings are unknown: {scans}.",
         "The contrasts are then not corrected for differences in blood clearance.",
     )
+    CLEARANCE_UNSEEN = (
+        Level.WARNING,
+        "In {count} scans the late blood is mostly the typical one, since the scan says little of it.",
+        "A difference in blood clearance between the groups would show as one in Ki, and cannot be corrected "
+        "in full. Give one late sample for each scan (`samples`).",
+    )
     FLAGGED_SCANS_DECIDE = (
         Level.WARNING,
         "Leaving out the flagged scans moves the adjusted p across 0.05 for {contrasts}.",

@@ -15,12 +15,14 @@ from petif_jax.tracer import PlasmaRatio, find_tracer
 
 _INPUTS = {
     "mcif": "estimated from the scan, by fitting one blood curve with spill-over, recovery and log-normal "
-    "priors to the time-activity curves of the left ventricle, the myocardium and any further organs",
+    "priors to the time-activity curves of the blood pool, the heart's wall and any further organs",
     "mcif-paper": "estimated by the published 15-parameter model of the left ventricle and the myocardium",
+    "population": "a population curve, scaled by the dose and weight or by blood samples",
     "idif": "the curve of the left ventricle, with no correction",
     "measured": "measured in blood",
     "checkpoint": "predicted from the scan by a trained model",
 }
+_NOT_FITTED = ("Ki_patlak", "Ki_corrected", "FUR", "MRGlu", "VT_logan", "SUV")  # by a compartment model
 
 
 def methods_paragraph(study: StoredStudy, comparison: Comparison) -> str:
@@ -33,7 +35,7 @@ def _either(values: Iterable[object]) -> str:
 
 def _scans(study: StoredStudy, comparison: Comparison) -> Iterator[str]:
     names = comparison.values["scan"].unique()
-    size = f"In total, {len(names)} dynamic PET scans of {comparison.values['subject'].nunique()} subjects"
+    size = f"In total, {len(names)} PET scans of {comparison.values['subject'].nunique()} subjects"
     if not (found := protocols(study, names)):
         yield f"{size} were compared. Their settings were not stored."
         return
@@ -77,9 +79,12 @@ def _measures(study: StoredStudy, comparison: Comparison) -> Iterator[str]:
     )
     start = _either(f"{scan.settings['t_star'] / 60:g}" for scan in scans)
     start = f" from {start} min to the end of the scan" if start else ""
-    if {"Ki_patlak", "Ki_corrected", "MRGlu"} & set(measures):
+    filled = set(rows.dropna(axis="columns", how="all"))
+    if "FUR" in filled and {"FUR", "MRGlu"} & set(measures):
+        yield "The fractional uptake rate (FUR) was late activity over the area under the plasma curve."
+    if "Ki_patlak" in filled and {"Ki_patlak", "Ki_corrected", "MRGlu"} & set(measures):
         yield f"The net influx rate (Ki_patlak) was the slope of the Patlak plot{start}."
-    if {"Ki_corrected", "MRGlu"} & set(measures) and rows.filter(["Ki_corrected"]).notna().any(axis=None):
+    if "Ki_corrected" in filled and {"Ki_corrected", "MRGlu"} & set(measures):
         is_own = bool(scans) and all(scan.knows_thickness for scan in scans)
         basis = (
             "from each wall's own thickness"
@@ -90,15 +95,20 @@ def _measures(study: StoredStudy, comparison: Comparison) -> Iterator[str]:
     if "MRGlu" in measures:
         constants = rows.filter(["region", "lumped_constant"]).dropna().drop_duplicates()
         named = "; ".join(f"{row[0]}, {row[1]:g}" for row in constants.to_numpy() if len(row) > 1)
+        rate = (
+            "Ki, corrected where possible,"
+            if "Ki_corrected" in filled
+            else "Ki"
+            if "Ki_patlak" in filled
+            else "FUR"
+        )
         yield (
-            "The metabolic rate of glucose (MRGlu) was Ki, corrected where possible, times plasma glucose "
+            f"The metabolic rate of glucose (MRGlu) was {rate} times plasma glucose "
             f"over a lumped constant ({named or 'the conventional one for each organ'})."
         )
     if "VT_logan" in measures:
         yield f"The volume of distribution (VT_logan) was the slope of the Logan plot{start}."
-    if fitted := [
-        name for name in measures if name not in ("Ki_patlak", "Ki_corrected", "MRGlu", "VT_logan", "SUV")
-    ]:
+    if fitted := [name for name in measures if name not in _NOT_FITTED]:
         models = rows["tissue_model"].unique() if "tissue_model" in rows else ["two-tissue"]
         titles = _either(MODELS[model].TITLE for model in models if model in MODELS)
         yield f"{', '.join(fitted)} came from the {titles} compartment model."

@@ -94,7 +94,7 @@ def test_the_command_writes_tables_figures_a_workbook_and_methods(results, tmp_p
     for stem in ("dots_1_myocardium", "course_1_myocardium", "input_functions"):
         assert "wild</text>" in (out / "figures" / f"{stem}.svg").read_text(encoding="utf-8")
     methods = (out / "methods.txt").read_text(encoding="utf-8")
-    assert all(part in methods for part in ("8 dynamic", "0.2.0", "from 10 min", "mixed model", "Holm"))
+    assert all(part in methods for part in ("8 PET scans", "0.2.0", "from 10 min", "mixed model", "Holm"))
 
     book = openpyxl.load_workbook(out / "groups.xlsx")
     assert not any(cell.data_type == "f" for sheet in book for row in sheet for cell in row)
@@ -166,6 +166,17 @@ def test_a_warning_about_the_whole_study_is_repeated(results, tmp_path):
         file.write_text(json.dumps(json.loads(file.read_text()) | evidence))
     found = run_comparison(results, tmp_path / "out", ["strain"], measures=["K1"], report=False).findings
     assert has(found, Shared.SHARED_MISHAP)
+
+
+def test_scans_that_say_little_of_their_late_blood_get_a_warning(results, tmp_path):
+    for file in results.rglob("input_function.tsv"):
+        table = io.read_results(file)
+        blood = table["whole_blood"]
+        io.write_table(file, table.assign(whole_blood_low=blood / 2.5, whole_blood_high=blood * 2.5))
+    found = run_comparison(
+        results, tmp_path / "out", ["strain"], measures=["Ki_patlak"], report=False
+    ).findings
+    assert has(found, Groups.CLEARANCE_UNSEEN)
 
 
 def test_scans_of_different_protocols_get_a_warning(results, tmp_path):
