@@ -45,8 +45,10 @@ class ScanFolder:
         """Whether Ki_corrected rests on this wall's own thickness, and not on a typical one."""
         if (self.path / "heart.tsv").is_file():
             return True
-        if self.is_image and "wall_thickness" not in self.settings:
-            return not any(_NO_HEART in note for note in self.provenance["assumptions"])
+        if self.is_image:
+            is_earlier = "wall_thickness" not in self.settings
+            has_failed = any(_NO_HEART in note for note in self.provenance["assumptions"])
+            return "labels" not in self.provenance["uses"] or (is_earlier and not has_failed)
         return bool(self.settings.get("wall_thickness") and self.settings["fwhm"])
 
     def has(self, code: Code) -> bool:

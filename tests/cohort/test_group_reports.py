@@ -134,7 +134,8 @@ def test_a_contrast_says_where_wall_thickness_was_not_removed(results, tmp_path,
         add_heart(folder)
     if kind == "no heart":
         file = results / "scan 3" / "provenance.json"
-        file.write_text(file.read_text().replace("This scan is simulated", "No ventricle could be fitted"))
+        stored = {"uses": ["labels"], "assumptions": ["No ventricle could be fitted to the LV labels."]}
+        file.write_text(json.dumps(json.loads(file.read_text()) | stored))
     rows = run_comparison(results, tmp_path / "out", ["strain"], report=False).tables.contrasts
     noted = {
         (row.region, row.measure) for row in rows.itertuples() if has(row.notes, Groups.THICKNESS_NOT_REMOVED)
