@@ -1,8 +1,8 @@
 """The error that each input method causes in the myocardium's Ki, and what mishaps do, on simulated animals.
 
-python -m experiments.accuracy [--tables=methods,thickness,mishaps] [--animals=300] [--seed=2027]
+python -m experiments.accuracy [--tables=methods,thickness,mishaps] [--animals=200] [--seed=2027]
 
-About 20 minutes on two cores. Seeds below 100 were used to set the priors and the thresholds.
+About 10 minutes on two cores. Seeds below 100 were used to set the priors and the thresholds.
 """
 
 from collections.abc import Callable, Iterable
@@ -183,6 +183,6 @@ def main(_: list[str]) -> None:
 if __name__ == "__main__":
     flags.DEFINE_list("tables", ["methods", "thickness", "mishaps"], "Which to print.")
     flags.DEFINE_multi_string("arms", [], "Only these methods or mishaps.")
-    flags.DEFINE_integer("animals", 300, "Of each species; the other tables take a fifth.", lower_bound=5)
+    flags.DEFINE_integer("animals", 200, "Of each species; the other tables take a fifth.", lower_bound=5)
     flags.DEFINE_integer("seed", 2027, "Of the simulator.")
     app.run(main)
