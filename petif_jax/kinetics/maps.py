@@ -2,6 +2,9 @@
 
 The two-tissue curve is  vB blood + trapped area + free (plasma * exp(-(k2 + k3) t)).  For a given k2 + k3
 it is linear, and its best bounded fit has a closed form, so each voxel is a search along one number.
+
+Where nearly all tracer is trapped, as in a fed heart, the curve says little about that number, and a very
+slow one would imitate k4 and lose most of Ki. A wide prior decides there; it leaves an exact fit alone.
 """
 
 from enum import IntEnum
@@ -20,6 +23,8 @@ from petif_jax.kinetics.sampled import Responses, series_weights
 
 RATE_RANGE = (0.01, 8.0)  # k2 + k3, per minute; a faster tissue could not be told from blood
 MOST_BLOOD = 0.95  # a voxel of pure blood has no tissue whose K1 could be told
+RATE_PRIOR = (0.8, 0.7)  # the median of k2 + k3 in FDG's tissues, and the SD of its logarithm
+INDEPENDENT_FRAMES = 16  # what a voxel's curve is worth, as its misfit is mostly not noise
 _LOG_RATES = np.log(np.geomspace(*RATE_RANGE, 32))
 _CHUNK = 2048
 
@@ -66,7 +71,7 @@ def patlak_map(data: np.ndarray, table: Responses, late: np.ndarray) -> tuple[np
 
 
 def two_tissue_map(data: np.ndarray, table: Responses, frames: Frames) -> TwoTissueMaps:
-    """The least-squares fit to each curve in `data`, shape (..., frames), weighted by `frame_weights`."""
+    """The most probable fit to each curve in `data`, shape (..., frames), weighted by `frame_weights`."""
     weights = frame_weights(frames)
     unit = np.abs(table.whole_blood).max()  # squares of Bq/mL would strain float32
     area, blood, series = (
@@ -117,6 +122,11 @@ def _fit(curves: Array, design: _Design) -> tuple[Array, ...]:
         length = jnp.linalg.norm(rest, axis=-1)
         return product(weights, design.series), length, rest / length[..., None]
 
+    def with_prior(cost: Array, log_rate: Array) -> Array:
+        """With the noise unknown, the posterior is the misfit to the power -frames / 2, times the prior."""
+        z = (log_rate - np.log(RATE_PRIOR[0])) / RATE_PRIOR[1]
+        return cost + jnp.maximum(cost + jnp.sum(beyond**2, -1), 0) * jnp.expm1(z**2 / INDEPENDENT_FRAMES)
+
     def best_at(log_rate: Array) -> tuple[Array, ...]:
         in_plane, length, direction = basis(log_rate)
         return _bounded_fit(
@@ -128,12 +138,14 @@ def _fit(curves: Array, design: _Design) -> tuple[Array, ...]:
     costs = _bounded_fit(
         (*along.T, product(direction, beyond.T)), (*in_plane.T[..., None], length[:, None]), design
     )[0]
+    costs = with_prior(costs, grid[:, None])
     middle = jnp.clip(jnp.argmin(costs, axis=0), 1, grid.size - 2)
     around = jnp.array([-1, 0, 1])[:, None]
     log_rate = grid[middle] + step * _vertex(jnp.take_along_axis(costs, middle + around, axis=0))
     for finer in (step / 3, step / 12):
         log_rate = jnp.clip(log_rate, grid[0] + finer, grid[-1] - finer)
-        log_rate += finer * _vertex(best_at(log_rate + finer * around)[0])
+        tried = log_rate + finer * around
+        log_rate += finer * _vertex(with_prior(best_at(tried)[0], tried))
     _, trapped, blood, free = best_at(log_rate)
 
     uptake = trapped + free

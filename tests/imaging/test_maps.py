@@ -5,7 +5,15 @@ from scipy.integrate import solve_ivp
 from experiments.benchmarks.maps import scipy_fits
 from petif_jax.errors import InputError
 from petif_jax.frames import MOUSE_SCHEDULE, parse_frames
-from petif_jax.kinetics.maps import MOST_BLOOD, Status, frame_weights, patlak_map, two_tissue_map
+from petif_jax.kinetics.maps import (
+    INDEPENDENT_FRAMES,
+    MOST_BLOOD,
+    RATE_PRIOR,
+    Status,
+    frame_weights,
+    patlak_map,
+    two_tissue_map,
+)
 from petif_jax.kinetics.sampled import Input, region_curve, responses
 from petif_jax.kinetics.two_tissue import Rates
 from petif_jax.quantify.image_maps import make_maps
@@ -51,7 +59,7 @@ def test_the_rates_of_an_ode_solution_are_recovered(table, true):
     assert maps.status[0] == Status.FITTED
 
 
-def test_the_cost_is_no_worse_than_scipys(table):
+def test_the_fit_is_no_less_probable_than_scipys(table):
     curves = noisy_curves(table, 150)
     curves[:30] = np.random.default_rng(1).normal(0.1, 1, (30, 42))  # air, whose fits end on bounds
     fits = np.array(
@@ -59,9 +67,20 @@ def test_the_cost_is_no_worse_than_scipys(table):
     )
     k1, k2, k3, vb = np.moveaxis(fits, -1, 0)
     misfit = np.asarray(region_curve(table, Rates(k1, k2, k3), vb)) - curves
-    ours, theirs = np.sum((misfit * frame_weights(FRAMES)) ** 2, axis=-1)
+    z = np.log(np.where(k1 > 0, k2 + k3, RATE_PRIOR[0]) / RATE_PRIOR[0]) / RATE_PRIOR[1]
+    ours, theirs = np.sum((misfit * frame_weights(FRAMES)) ** 2, axis=-1) * np.exp(z**2 / INDEPENDENT_FRAMES)
     assert np.all(ours <= 1.001 * theirs)
     assert np.all(fits[0] >= 0)
+
+
+def test_a_wall_that_traps_nearly_all_keeps_its_ki_despite_k4(table):
+    clean = np.asarray(region_curve(table, Rates(0.35, 0.6, 0.75, 0.008), 0.25))
+    curves = clean + np.random.default_rng(0).normal(size=(200, 42)) * 2 * np.sqrt(
+        clean.clip(0) / FRAMES.duration
+    )
+    maps = two_tissue_map(curves, table, FRAMES)
+    assert np.mean(maps.status == Status.AT_BOUND) < 0.05
+    assert np.quantile(maps.Ki, 0.05) > 0.7 * 0.35 * 0.75 / 1.35
 
 
 def test_patlak_is_the_straight_line_fit(table):
