@@ -1,6 +1,10 @@
-"""How well regions and Ki come out of simulated images: python -m experiments.image_accuracy"""
+"""How well Ki comes out of reconstructed images, given only the species: python -m experiments.image_accuracy
+
+The defaults take about 25 minutes of one core. docs/images.md has the results.
+"""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,104 +12,122 @@ from absl import app, flags
 from tqdm import tqdm
 
 from petif_jax.errors import InputError
-from petif_jax.imaging.heart.mixing import draw
-from petif_jax.imaging.regions import threshold_masks
+from petif_jax.imaging.heart.segments import cardiac_axes, map_wall
 from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.quantify import Result, quantify
-from petif_jax.simulate.animals import draw_animals
+from petif_jax.simulate.animals import RAT_AGES, draw_animals
 from petif_jax.simulate.images import SimulatedImage, simulate_image
-from petif_jax.simulate.truth import true_ki, true_slope
+from petif_jax.simulate.scanner import RECONSTRUCTIONS
+from petif_jax.simulate.truth import true_slope
 
-_SCANS = flags.DEFINE_integer("scans", 40, "Mice and rats in turn; a third are fasted.")
-_PAIRS = flags.DEFINE_integer("pairs", 12, "How many of them are scanned again with a wall 30% thicker.")
-_SEED = flags.DEFINE_integer("seed", 9500, "The method was developed on seeds below 100, and on 9400.")
-_GIVE_FWHM = flags.DEFINE_bool("give_fwhm", True, "Whether the scanner's blur is given or estimated.")
+_SCANS = flags.DEFINE_integer("scans", 60, "Healthy mice and rats in turn; a third are fasted.")
+_INFARCTS = flags.DEFINE_integer("infarcts", 20, "Fed animals with infarcts of 10% to 50%.")
+_SEED = flags.DEFINE_integer("seed", 9600, "The method was developed on seeds below 100.")
 _TABLE = flags.DEFINE_string("table", None, "Where to write a row for each scan.")
-_TISSUES = {"LV": "lv", "Myocardium": "myocardium"}
+_CHEST = np.array([24, 25, 25])  # mm in view, in a 25 g mouse; the brain is left out to save time
+_SMALLEST_VOXEL = {"mouse": 0.4, "rat": 0.7}  # mm
+_FORMS = ("deformed", "enclosed", "deformed", "bent", "enclosed")  # no bent heart was seen in development
+_TAIL = 0.2  # nor was a blur with a tail, which a quarter of the scans have
+_HEALTHY = 0.1  # a segment with less scar than this
 
 
-def simulate(seed: int, index: int, wall_scale: float = 1.0) -> SimulatedImage:
+def simulate(seed: int, index: int, infarct: float | None = None) -> tuple[SimulatedImage, dict[str, object]]:
+    """A scan of a chest, and what kind of scan it is."""
     rng = np.random.default_rng([seed, index])
-    animal = draw_animals(rng, ("mouse", "rat")[index % 2], index // 2 + 1)[-1]
-    return simulate_image(rng, animal, any_orientation=True, wall_scale=wall_scale)
+    species, diet = ("mouse", "rat")[index % 2], index // 6 % (2 if infarct else 3)
+    animal = draw_animals(rng, species, 3 * int(rng.integers(len(RAT_AGES))) + diet + 1)[-1]
+    across = rng.uniform(_SMALLEST_VOXEL[species], 0.8)
+    voxel = np.array([rng.choice([across, 0.8]), across, across])
+    kind: dict[str, Any] = {
+        "reconstruction": RECONSTRUCTIONS[index % 3],
+        "form": _FORMS[index % 5],
+        "tail": _TAIL * (index % 5 == 0 or index % 20 == 1),
+    }
+    simulated = simulate_image(
+        rng,
+        animal,
+        shape=np.ceil(_CHEST * (animal.weight / 25) ** (1 / 3) / voxel).astype(int),
+        voxel_size=voxel.tolist(),
+        any_orientation=True,
+        disease="infarct" if infarct else None,
+        infarct=infarct,
+        **kind,
+    )
+    return simulated, kind | {"species": species, "fasted": animal.fasted}
 
 
-def score(simulated: SimulatedImage, give_fwhm: bool) -> dict[str, float]:
-    scan, physiology = simulated.scan, simulated.physiology
+def score(simulated: SimulatedImage) -> dict[str, float]:
+    scan, truth = simulated.scan, simulated.truth
     try:
-        result = quantify(
-            scan, species=simulated.animal.species, fwhm=simulated.fwhm if give_fwhm else None, maps=False
-        )
+        result = quantify(scan, species=simulated.animal.species, maps=False)
     except InputError as error:
         tqdm.write(f"{simulated.animal.scan}: {error}")
         return {"found": 0}
+    assert result.regions
     curves, row = result.evidence.curves, result.kinetics.set_index("region").loc["Myocardium"]
-    truth = {
-        "Ki_patlak": true_slope(physiology, curves.values[curves.regions.index("Myocardium")], scan.frames),
-        "Ki_corrected": true_ki(physiology, scan)["Ki_corrected"],
-    }
-    scores = overlaps(simulated, result)
-    scores |= {
-        "found": min(scores["auto LV inside"], scores["auto Myocardium inside"]) > 0.5,
-        "uncorrected error": row["Ki_patlak"] / truth["Ki_corrected"] - 1,
-    }
-    for name, true in truth.items():
+    inside = [
+        simulated.mask(t)[result.regions.labels == n].mean() for n, t in enumerate(("lv", "myocardium"), 1)
+    ]
+    scores = {"found": float(min(inside) > 0.5), "ok": float(row["status"] == "ok")}
+    imaged = true_slope(simulated.physiology, curves.values[curves.regions.index("Myocardium")], scan.frames)
+    for name, true in (("Ki_patlak", imaged), ("Ki_corrected", truth["Ki_corrected"])):
         scores[f"{name} error"] = row[name] / true - 1
-        scores[f"{name} covered"] = row[f"{name}_low"] <= true <= row[f"{name}_high"]
-    return scores
+        scores[f"{name} covered"] = float(row[f"{name}_low"] <= true <= row[f"{name}_high"])
+    return scores | _regional_scores(simulated, result)
 
 
-def overlaps(simulated: SimulatedImage, result: Result) -> dict[str, float]:
-    """Dice, and the share of each region that is inside its true tissue, for both methods."""
-    regions = result.regions
-    assert regions and regions.heart
-    drawing = draw(simulated.scan, regions.heart)
-    methods = {
-        "auto": {name: regions.labels[drawing.box] == number for number, name in regions.names.items()}
+def _regional_scores(simulated: SimulatedImage, result: Result) -> dict[str, float]:
+    assert result.regional
+    wall, truth, found = simulated.wall, simulated.truth, result.regional.segments
+    true = map_wall(wall.positions, wall.volume, wall.uptake, cardiac_axes(wall.axes, simulated.scan.affine))
+    ki = true.by_segment(wall.uptake) * truth["Ki_corrected"] / wall.mean(wall.uptake)
+    errors = np.abs(found["Ki_corrected"] / ki - 1)[true.by_segment(wall.scar) < _HEALTHY]
+    defect = result.regional.heart["defect_percent"][0]
+    return {
+        "defect": defect,
+        "defect error": defect - truth["defect_percent"],
+        "healthy segments' error": errors.median(),
+        "healthy segments within 15%": np.mean(errors < 0.15),
+        "segments covered": np.mean((found["Ki_corrected_low"] <= ki) & (ki <= found["Ki_corrected_high"])),
     }
-    try:
-        everywhere = np.ones_like(methods["auto"]["LV"])
-        methods["thresholds"] = threshold_masks(
-            simulated.scan, drawing, regions.heart, everywhere, None, None
-        )[0]
-    except InputError:
-        pass
-    scores = {"thresholds found": float("thresholds" in methods)}
-    for method, masks in methods.items():
-        for name, tissue in _TISSUES.items():
-            true, mask = simulated.mask(tissue), masks[name]
-            shared = np.sum(true[drawing.box] & mask)
-            scores[f"{method} {name} Dice"] = 2 * shared / (true.sum() + mask.sum())
-            scores[f"{method} {name} inside"] = shared / mask.sum()
-    return scores
+
+
+def summary(group: pd.DataFrame) -> dict[str, str]:
+    cells = {"found": f"{group['found'].sum():.0f} of {len(group)}", "ok": f"{group['ok'].mean():.0%}"}
+    for name in ("Ki_patlak", "Ki_corrected"):
+        error, covered = group[f"{name} error"], group[f"{name} covered"].mean()
+        cells[name] = (
+            f"{error.abs().median():.1%}, {error.abs().max():.0%}, {error.median():+.1%}, {covered:.0%}"
+        )
+    return cells
+
+
+def report(table: pd.DataFrame) -> None:
+    healthy, sick = table[table["infarct"] == 0], table[table["infarct"] > 0]
+    groups = {"healthy": healthy, "infarcts": sick, "fasted": healthy[healthy["fasted"]]}
+    groups |= {key: part for by in ("reconstruction", "species", "form") for key, part in healthy.groupby(by)}
+    groups["blur with a tail"] = healthy[healthy["tail"] > 0]
+    print("Simulated data. Median and worst absolute error, median error, and coverage.")
+    print(pd.DataFrame({name: summary(group) for name, group in groups.items() if len(group)}).T.to_string())
+    print(f"Defects above 5% in {healthy['defect'].count()} healthy hearts: {np.sum(healthy['defect'] > 5)}")
+    missed = sick["defect error"].abs()
+    print(f"{missed.count()} infarcts: size off by {missed.median():.1f} points, {missed.max():.1f} at worst")
+    print(
+        table.groupby(table["infarct"] > 0)[list(table.filter(like="segments"))].mean().round(3).to_string()
+    )
 
 
 def main(_: Sequence[str]) -> None:
     cache_compilations()
-    jobs = [(index, 1.0) for index in range(_SCANS.value)] + [(index, 1.3) for index in range(_PAIRS.value)]
     rows = []
-    for index, wall in tqdm(jobs, disable=None):
-        simulated = simulate(_SEED.value, index, wall)
-        rows.append({"wall": wall, "species": simulated.animal.species, **score(simulated, _GIVE_FWHM.value)})
+    for index, infarct in enumerate(
+        tqdm([*[0.0] * _SCANS.value, *np.linspace(0.1, 0.5, _INFARCTS.value)], disable=None)
+    ):
+        simulated, kind = simulate(_SEED.value, index, infarct)
+        rows.append({"infarct": infarct, **kind, **score(simulated)})
         if _TABLE.value:
             pd.DataFrame(rows).to_csv(_TABLE.value, sep="\t", index=False)
-    table = pd.DataFrame(rows)
-    usual, thicker = (table[table["wall"] == wall].reset_index() for wall in (1.0, 1.3))
-
-    print(f"Simulated data, seed {_SEED.value}, blur {'given' if _GIVE_FWHM.value else 'estimated'}")
-    for species, group in [("all", usual), *usual.groupby("species")]:
-        print(f"\n{species}: heart found in {group['found'].sum():.0f} of {len(group)}")
-        for name in ("Ki_patlak", "Ki_corrected"):
-            error, covered = group[f"{name} error"].dropna(), group[f"{name} covered"].mean()
-            print(
-                f"{name}: absolute error {error.abs().median():.1%} median, {error.abs().max():.1%} worst; "
-                f"bias {error.median():+.1%}; intervals cover {covered:.0%}"
-            )
-        print(f"two thresholds enclose a pool in {group['thresholds found'].sum():.0f}")
-        print(group.filter(regex="Dice|inside").median().to_string(float_format="{:.2f}".format))
-    for name in ("uncorrected", "Ki_corrected") if len(thicker) else ():
-        before, after = (1 + group[f"{name} error"][: len(thicker)].mean() for group in (usual, thicker))
-        print(f"Walls 30% thicker in {len(thicker)} animals, mean {name}: {after / before - 1:+.1%}")
+    report(pd.DataFrame(rows))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from petif_jax.errors import InputError
 from petif_jax.frames import parse_frames
 
 _MAX_SUBJECTS = 100_000
+_VOXELS = (0.3, 3.0)  # mm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--subjects", type=int, metavar="N", help="animals (default: 20, or 4 with --images)")
     parser.add_argument("--longitudinal", action="store_true", help="scan each rat at all seven ages")
     parser.add_argument("--images", action="store_true", help="4D images as PET-BIDS, not region curves")
+    parser.add_argument(
+        "--reconstruction", metavar="NAME", help="of images: fbp, osem or osem-psf (default: a Gaussian blur)"
+    )
+    parser.add_argument("--heart", metavar="FORM", help="ellipsoid (default), deformed, enclosed or bent")
+    parser.add_argument("--disease", metavar="NAME", help="infarct, hypertrophy, dilatation or hot-rv")
+    parser.add_argument("--voxel_size", type=float, metavar="MM", help="of images (default: by species)")
     parser.add_argument("--tracer", default="FDG", choices=("FDG", "FDOPA", "PSMA"))
     parser.add_argument(
         "--frames", metavar="SCHEDULE", help="as in 1x30,24x5,9x20,8x300 (default: by species)"
@@ -26,6 +33,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from petif_jax.pipeline.simulation import write_study
 
+    imaged = {
+        "reconstruction": arguments.reconstruction,
+        "form": arguments.heart,
+        "disease": arguments.disease,
+        "voxel_size": arguments.voxel_size,
+    }
+    imaged = {name: value for name, value in imaged.items() if value is not None}
+    if imaged and not arguments.images:
+        raise InputError("--reconstruction, --heart, --disease and --voxel_size are for --images")
+    if not _VOXELS[0] <= imaged.get("voxel_size", 1) <= _VOXELS[1]:
+        raise InputError(f"--voxel_size must be from {_VOXELS[0]:g} to {_VOXELS[1]:g} mm")
     subjects = (4 if arguments.images else 20) if arguments.subjects is None else arguments.subjects
     frames = parse_frames(arguments.frames) if arguments.frames else None
     if not 1 <= subjects <= _MAX_SUBJECTS or arguments.seed < 0:
@@ -35,5 +53,5 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = {
         name: getattr(arguments, name) for name in ("seed", "longitudinal", "images", "tracer", "overwrite")
     }
-    print(write_study(arguments.out, arguments.species, subjects=subjects, frames=frames, **chosen))
+    print(write_study(arguments.out, arguments.species, subjects=subjects, frames=frames, **chosen, **imaged))
     return 0

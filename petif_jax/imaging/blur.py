@@ -36,6 +36,11 @@ def centred_axis(count: int, spacing: float = 1.0) -> np.ndarray:
     return (np.arange(count) - (count - 1) / 2) * spacing
 
 
+def cube(count: int) -> np.ndarray:
+    """The positions of `count` cells along each side, in cells from the middle: (3, cells)."""
+    return np.array(np.meshgrid(*[centred_axis(count)] * 3, indexing="ij"), np.float32).reshape(3, -1)
+
+
 def voxel_axes(image: Image) -> list[np.ndarray]:
     """The positions of the voxels along each axis."""
     return [np.arange(count) * size for count, size in zip(image.data.shape, image.voxel_size, strict=False)]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from petif_jax.imaging.blur import voxel_axes
-from petif_jax.imaging.heart.geometry import Heart
+from petif_jax.imaging.heart.ventricle import Heart
 from petif_jax.imaging.locate import LATE_SECONDS, Survey
 from petif_jax.scan import Image
 

@@ -1,5 +1,6 @@
 """From a dynamic image to region curves, and to what its geometry says about their mixing."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
@@ -7,21 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from petif_jax.errors import InputError, naming
+from petif_jax.findings import Finding
+from petif_jax.findings.imaging import Imaging
+from petif_jax.imaging.bed.bodies import check_one_animal
 from petif_jax.imaging.body import organ_masks
-from petif_jax.imaging.heart.geometry import Heart
-from petif_jax.imaging.heart.mixing import Drawing, Mixing, draw, mixing, weights_beside
-from petif_jax.imaging.heart.search import COARSEST_VOXEL, find_heart, heart_at, voxel_text
-from petif_jax.imaging.locate import heart_size, survey
-from petif_jax.imaging.regions import fitted_masks, label_means, moving_mean, threshold_masks
+from petif_jax.imaging.decay import check_decay
+from petif_jax.imaging.heart.calibration import RINGS, signs
+from petif_jax.imaging.heart.mixing import Drawing, Mixing, draw, mixing, wall_level, weights_beside
+from petif_jax.imaging.heart.motion import drift, shifted_back
+from petif_jax.imaging.heart.search import Found, find_heart, heart_at
+from petif_jax.imaging.heart.ventricle import Heart, refine
+from petif_jax.imaging.locate import Survey, heart_size, survey
+from petif_jax.imaging.regions import fitted_masks, label_means, threshold_masks
 from petif_jax.mcif.priors import FLAT
-from petif_jax.organs import find_organs
+from petif_jax.organs import find_organs, organ_of
 from petif_jax.scan import Curves, Image, Labels, Scan
 from petif_jax.species import Species
 
 SEGMENTATIONS = ("auto", "thresholds")
-_NUMBERS = {"LV": 1, "Myocardium": 2, "RV": 3, "Liver": 4, "Brain": 5}
+_AUTOMATIC = ("LV", "Myocardium", "RV", "Liver", "Brain")  # numbered from 1, or from above a user's labels
 _FWHM = (0.3, 6.0)  # mm; the upper end grows with the animal
 _STILL = 0.15  # of the blur's FWHM; a smaller drift changes no curve and may be noise
+_LEAST_R_B, _LEAST_R_M = 0.3, 0.12  # labels that see less than this miss the heart
+Thresholds = tuple[float | None, float | None]
 
 
 class ImageRegions(NamedTuple):
@@ -30,7 +39,10 @@ class ImageRegions(NamedTuple):
     names: dict[int, str]
     mixing: Mixing | None = None  # None where a user's regions hold no heart that could be fitted
     heart: Heart | None = None
-    surroundings: np.ndarray | float = 0.0  # (regions, frames): what the wall's curve holds of lung and liver
+    surroundings: np.ndarray | float = 0.0  # (regions, frames): what `cleared` takes off the curves
+    image: Image | None = None  # what the curves were read from: the scan, corrected for motion
+    wall_level: float = 1.0  # the uptake in the myocardial region, over the whole wall's mean
+    warnings: tuple[Finding, ...] = ()
 
     @property
     def cleared(self) -> Curves:
@@ -43,7 +55,8 @@ class ImageRegions(NamedTuple):
         if not self.mixing:
             return {}
         found = {name: (mean, self.mixing.sd[name] / mean) for name, mean in self.mixing.mean.items()}
-        return found | {"pool_total": (1.0, FLAT), "wall_total": (1.0, FLAT), "S_mb": (found["S_mb"][0], 1.0)}
+        found |= {"pool_total": (1.0, FLAT), "wall_total": (1.0, FLAT), "S_mb": (found["S_mb"][0], 1.0)}
+        return found | {"surroundings": (0.005, 0.5)}  # `cleared` has almost none left
 
 
 def extract_regions(
@@ -59,6 +72,7 @@ def extract_regions(
 ) -> ImageRegions:
     """Finds the regions, or takes them from `labels`, among whose names `chosen` picks as in `find_organs`.
 
+    Labels that lack the LV or the wall get the automatic regions beside them.
     `fwhm` is the scanner's blur in mm, and is estimated if not given. The thresholds are shares of the
     heart's highest late value; giving one selects the two-threshold method.
     """
@@ -68,117 +82,133 @@ def extract_regions(
         _check_options(segmentation, thresholds, fwhm, size)
         if labels and by_thresholds:
             raise InputError("give either labels or the two-threshold method, not both")
-        known = _known_voxels(image)
+        known, view = _known_voxels(image), survey(image, size)
+        shared = check_one_animal(image, species, lv_is_labelled=bool(labels))
         if labels:
-            return _from_labels(image, known, labels, chosen, size, fwhm)
-        return _segmented(image, known, size, fwhm, thresholds if by_thresholds else None)
-
-
-def _segmented(
-    image: Image,
-    known: np.ndarray,
-    size: float,
-    fwhm: float | None,
-    thresholds: tuple[float | None, float | None] | None,
-) -> ImageRegions:
-    if image.voxel_size.max() > COARSEST_VOXEL * size:
-        raise InputError(
-            f"voxels of {voxel_text(image)} are too coarse to find this species' heart; check the species, "
-            "and that the header's voxel size has not been scaled up"
-        )
-    view = survey(image, size)
-    heart, peak = find_heart(image, view, fwhm)
-    drawing = draw(image, heart)
-    if thresholds:
-        near_heart, wall, pool = threshold_masks(image, drawing, heart, known[drawing.box], *thresholds)
-        notes = [f"The wall is above {wall:.2f} of the heart's late maximum, and the pool below {pool:.2f}."]
-    else:
-        near_heart = fitted_masks(drawing, heart, known[drawing.box])
-        notes = ["The regions were found automatically; check them in the figure."]
-
-    labels = np.zeros(known.shape, np.uint8)
-    for name, mask in organ_masks(image, view, heart, peak).items():
-        labels[mask & known] = _NUMBERS[name]
-    for name, mask in near_heart.items():
-        labels[drawing.box][mask] = _NUMBERS[name]
-    names = {number: name for name, number in _NUMBERS.items() if np.any(labels == number)}
-    if not {"LV", "Myocardium"} <= set(names.values()):
-        raise InputError("the heart's voxels hold no numbers in some frames")
-    values = label_means(image, labels, list(names))
-    if moves := _drift(heart, image) > _STILL * heart.fwhm:
-        for row, number in enumerate(names):
-            if names[number] in near_heart:
-                values[row] = moving_mean(image, labels == number, heart.shifts)
-        notes.append(
-            f"The heart moved by {_drift(heart, image):.1f} mm. Its regions follow it; the maps do not."
-        )
-    notes += _geometry_notes(heart, fwhm)
-    curves = _curves(image, names, values, notes + _missing_notes(known))
-    regions = ImageRegions(curves, labels, names, heart=heart)
-    return _with_mixing(
-        image, regions, drawing, known, find_organs(curves.regions), followed=True, moved=moves
-    )
+            regions = _from_labels(image, view, known, labels, chosen, fwhm, shared=bool(shared))
+        else:
+            found = find_heart(image, view, fwhm)
+            nothing: Labels = np.zeros(known.shape, np.uint8), {}
+            regions = _with_heart(found, view, known, nothing, None, thresholds if by_thresholds else None)
+            if not regions.mixing:
+                raise InputError("the heart's voxels hold no numbers in some frames")
+    centre = regions.heart.centre if regions.heart else None
+    return regions._replace(warnings=(*shared, *check_decay(image, view, centre)))
 
 
 def _from_labels(
     image: Image,
+    view: Survey,
     known: np.ndarray,
     given: Labels,
     chosen: Mapping[str, str] | None,
-    size: float,
     fwhm: float | None,
+    *,
+    shared: bool,
 ) -> ImageRegions:
     labels, names = np.where(known, given[0], 0), given[1]
     present = np.unique(labels)
     if empty := [name for number, name in names.items() if number not in present]:
         raise InputError(f"the region {empty[0]!r} has no voxel that holds a number in every frame")
-    values, notes = label_means(image, labels, list(names)), _missing_notes(known)
-    rows = find_organs(list(names.values()), chosen)
-    if "lv" not in rows or "myocardium" not in rows:
-        return ImageRegions(_curves(image, names, values, notes), labels, names)
-
-    regions = ImageRegions(_curves(image, names, values, notes), labels, names)
-    heart = heart_at(image, labels == list(names)[rows["lv"]], values[rows["lv"]], size, fwhm)
-    if heart:
-        regions = _with_mixing(
-            image, regions._replace(heart=heart), draw(image, heart), known, rows, followed=False
-        )
-    if (
-        not (heart and regions.mixing)
-        or regions.mixing.mean["r_b"] < 0.3
-        or regions.mixing.mean["r_m"] < 0.12
-    ):
-        notes.append(
-            "No ventricle could be fitted to the LV and myocardial labels, so check them. Recovery and "
-            "spill-over rest on typical values, and the corrected Ki still follows the wall's thickness."
-        )
-        return ImageRegions(_curves(image, names, values, notes), labels, names)
-    if _drift(heart, image) > 2 * _STILL * heart.fwhm:
-        notes.append(f"The heart moved by {_drift(heart, image):.1f} mm, and the labels do not follow it.")
-    return regions._replace(curves=_curves(image, names, values, notes + _geometry_notes(heart, fwhm)))
+    values, rows = label_means(image, labels, list(names)), find_organs(list(names.values()), chosen)
+    found, note = None, Imaging.HEART_NOT_FITTED()
+    if "lv" in rows:
+        found = heart_at(image, view, labels == list(names)[rows["lv"]], values[rows["lv"]], fwhm)
+    elif shared:
+        note = Imaging.HEART_NOT_ADDED(cause="the image holds several animals, so run 'petif split' first")
+    else:
+        try:
+            found = find_heart(image, view, fwhm)
+        except InputError as error:  # measured blood needs no heart
+            note = Imaging.HEART_NOT_ADDED(cause=re.split("[:;]", str(error))[0])
+    regions = _with_heart(found, view, known, (labels, names), chosen) if found else None
+    if regions and regions.mixing and _sees_heart(regions.mixing):
+        return regions
+    notes = [note, Imaging.MOTION_UNKNOWN(), *_missing_notes(known)]
+    return ImageRegions(_curves(image, names, values, notes), labels, names, image=image)
 
 
-def _with_mixing(
-    image: Image,
-    regions: ImageRegions,
-    drawing: Drawing,
+def _sees_heart(mixed: Mixing) -> bool:
+    r_b = mixed.mean["r_b"] - mixed.added_wall * mixed.mean["S_bm"]
+    return r_b > _LEAST_R_B and mixed.mean["r_m"] > _LEAST_R_M
+
+
+def _with_heart(
+    found: Found,
+    view: Survey,
     known: np.ndarray,
-    rows: Mapping[str, int],
-    *,
-    followed: bool,
-    moved: bool = False,
+    given: Labels,
+    chosen: Mapping[str, str] | None,
+    thresholds: Thresholds | None = None,
 ) -> ImageRegions:
-    """Adds what the regions' heart implies. They were `moved` with it if they `followed` a drift."""
-    heart, numbers = regions.heart, list(regions.names)
-    assert heart
-    pool, wall = (regions.labels == numbers[rows[organ]] for organ in ("lv", "myocardium"))
-    beside = weights_beside(image, drawing, heart, wall, known)
-    added = np.zeros_like(regions.curves.values)
-    if beside.any():
-        added[rows["myocardium"]] = beside.sum() * moving_mean(image, beside, moved * heart.shifts)
-    return regions._replace(
-        mixing=mixing(image, heart, pool, wall, beside, followed=followed), surroundings=added
+    """The `given` regions, and the automatic ones too unless the LV and the wall are among them."""
+    image, heart = found.scene.image, refine(found.scene, found.heart)
+    distance = drift(heart.shifts, image.frames)
+    moved = distance > _STILL * heart.fwhm
+    image = shifted_back(image, heart.shifts) if moved else image
+    drawing, (labels, names) = draw(image, heart), given
+    notes: list[Finding] = []
+    drawn = find_organs(list(names.values()), chosen)
+    if not {"lv", "myocardium"} <= set(drawn):
+        masks, notes = _heart_masks(image, drawing, heart, known, thresholds)
+        masks = organ_masks(image, view, heart, found.peak) | masks
+        labels, names, said = _beside(
+            given, known, masks, [n for n in _AUTOMATIC if organ_of(n) not in drawn]
+        )
+        notes += said
+    notes += [
+        (Imaging.MOTION_CORRECTED if moved else Imaging.MOTION_SMALL)(distance=distance),
+        Imaging.HEART_SIZE(diameter=2 * heart.radius, thickness=heart.wall_thickness, fwhm=heart.fwhm),
+        *[Imaging.IMAGE_RINGS()] * (signs(heart).ringing > RINGS),
+        *_missing_notes(known),
+    ]
+    curves = _curves(image, names, label_means(image, labels, list(names)), notes)
+    regions, rows = (
+        ImageRegions(curves, labels, names, heart=heart, image=image),
+        find_organs(curves.regions, chosen),
     )
+    if not {"lv", "myocardium"} <= set(rows):
+        return regions
+
+    pool, wall = (labels == list(names)[rows[organ]] for organ in ("lv", "myocardium"))
+    beside, level = (
+        weights_beside(image, drawing, heart, wall, known),
+        wall_level(image, drawing, heart, wall),
+    )
+    mixed, taken = mixing(drawing, heart, pool, wall, beside, level), np.zeros_like(curves.values)
+    taken[rows["myocardium"]] = beside[beside > 0] @ image.data[beside > 0]
+    taken[rows["lv"]] = -mixed.added_wall * (curves.values - taken)[rows["myocardium"]]
+    return regions._replace(mixing=mixed, surroundings=taken, wall_level=level)
+
+
+def _heart_masks(
+    image: Image, drawing: Drawing, heart: Heart, known: np.ndarray, thresholds: Thresholds | None
+) -> tuple[dict[str, np.ndarray], list[Finding]]:
+    if thresholds:
+        near, wall, pool = threshold_masks(image, drawing, heart, known[drawing.box], *thresholds)
+        notes = [Imaging.REGIONS_BY_THRESHOLDS(wall=wall, pool=pool)]
+    else:
+        near, notes = fitted_masks(drawing, known[drawing.box]), []
+    masks = {name: np.zeros_like(known) for name in near}
+    for name, mask in near.items():
+        masks[name][drawing.box] = mask
+    return masks, notes
+
+
+def _beside(
+    given: Labels, known: np.ndarray, masks: Mapping[str, np.ndarray], wanted: list[str]
+) -> tuple[np.ndarray, dict[int, str], list[Finding]]:
+    """`given`, with the `wanted` regions in the voxels that it leaves free. Later masks cover earlier."""
+    first = max(given[1], default=0) + 1
+    numbers = {name: first + _AUTOMATIC.index(name) for name in wanted}
+    labels = given[0].astype(np.promote_types(given[0].dtype, np.min_scalar_type(first + len(_AUTOMATIC))))
+    for name in (name for name in masks if name in wanted):
+        labels[masks[name] & known & (given[0] == 0)] = numbers[name]
+    added = {number: name for name, number in numbers.items() if np.any(labels == number)}
+    missing = [name for name in wanted if name not in added.values()]
+    notes = [Imaging.REGIONS_FOUND(regions=", ".join(added.values()))] * bool(added)
+    notes += [Imaging.ORGANS_NOT_FOUND(regions=", ".join(missing))] * bool(missing)
+    return labels, given[1] | added, notes
 
 
 def _check_options(
@@ -203,34 +233,12 @@ def _known_voxels(image: Image) -> np.ndarray:
     return known
 
 
-def _drift(heart: Heart, image: Image) -> float:
-    """How far apart the heart's mean positions in four stretches of the scan are, in mm."""
-    stage = np.searchsorted((180, 900, 1800), image.frames.middle)
-    positions = np.array([heart.shifts[stage == index].mean(axis=0) for index in np.unique(stage)])
-    return float(np.linalg.norm(positions[:, None] - positions, axis=-1).max())
-
-
-def _geometry_notes(heart: Heart, fwhm: float | None) -> list[str]:
-    source = (
-        f"the scanner's is given as {fwhm:.3g} mm"
-        if fwhm
-        else "estimated from the heart, as `fwhm` is not given"
-    )
-    return [
-        f"Averaged over the beat, the cavity is {2 * heart.radius:.1f} mm across and the wall "
-        f"{heart.wall_thickness:.2f} mm thick, under a blur of {heart.fwhm:.1f} mm with motion ({source}).",
-        "What lies around the heart is taken off the wall's curve for the fit and for Ki_corrected.",
-    ]
-
-
-def _missing_notes(known: np.ndarray) -> list[str]:
+def _missing_notes(known: np.ndarray) -> list[Finding]:
     missing = known.size - np.count_nonzero(known)
-    return (
-        [f"Voxels that lack a number in some frame are in no region: {missing} of them."] if missing else []
-    )
+    return [Imaging.VOXELS_MISSING(count=missing)] if missing else []
 
 
-def _curves(image: Image, names: dict[int, str], values: np.ndarray, notes: list[str]) -> Curves:
+def _curves(image: Image, names: dict[int, str], values: np.ndarray, notes: list[Finding]) -> Curves:
     shared: dict[str, Any] = {field.name: getattr(image, field.name) for field in fields(Scan)}
     shared["notes"] += tuple(notes)
     return Curves(**shared, regions=tuple(names.values()), values=values)

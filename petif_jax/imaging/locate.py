@@ -60,6 +60,12 @@ def window(frames: Frames, start: float, end: float) -> np.ndarray:
     return (overlap / overlap.sum()).astype(np.float32)
 
 
+def mean_volume(image: Image, start: float, end: float) -> np.ndarray:
+    weights = window(image.frames, start, end)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(sum(weights[index] * image.data[..., index] for index in np.flatnonzero(weights)))
+
+
 def survey(image: Image, size: float) -> Survey:
     spacing = np.maximum(image.voxel_size, _SMOOTHING * size)
     axes = [

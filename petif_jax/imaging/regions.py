@@ -4,26 +4,25 @@ import numpy as np
 from scipy import ndimage
 
 from petif_jax.errors import InputError
-from petif_jax.imaging.heart.geometry import Heart
 from petif_jax.imaging.heart.mixing import Drawing
-from petif_jax.imaging.heart.model import PEAK
+from petif_jax.imaging.heart.ventricle import Heart
 from petif_jax.imaging.locate import LATE_SECONDS, window
 from petif_jax.scan import Image
 
-_POOL_CORE = 0.25  # the share of a cavity that is taken: its rim is mostly wall
+_POOL_CORE = 0.6  # the share of a cavity that is taken: its rim is mostly wall, and its middle rings most
+_RV_CORE = 0.25
 _WALL_CORE = 0.85
+_RV_BLOOD = 0.4  # what the image must show of blood there
 _FEWEST_VOXELS = 3
 
 
-def fitted_masks(drawing: Drawing, heart: Heart, known: np.ndarray) -> dict[str, np.ndarray]:
+def fitted_masks(drawing: Drawing, known: np.ndarray) -> dict[str, np.ndarray]:
     """The cores of the cavity, the wall and, if it holds blood, the right ventricle, in the drawing's box."""
     (cavity, wall, rv), volumes = drawing.blurred[:3], drawing.sharp.sum(axis=(1, 2, 3))
     masks = {"LV": _highest(cavity, known, _POOL_CORE * volumes[0])}
     masks["Myocardium"] = _highest(drawing.sharp[1], known & ~masks["LV"], _WALL_CORE * volumes[1])
-    if heart.activity[2, PEAK] > 0.6 * heart.activity[0, PEAK] and volumes[2] > 0.2 * volumes[0]:
-        masks["RV"] = _highest(
-            rv - wall, known & ~masks["LV"] & ~masks["Myocardium"], _POOL_CORE * volumes[2]
-        )
+    if np.sum(rv * drawing.blood) > _RV_BLOOD * rv.sum():
+        masks["RV"] = _highest(rv - wall, known & ~masks["LV"] & ~masks["Myocardium"], _RV_CORE * volumes[2])
     return masks
 
 
@@ -63,22 +62,6 @@ def label_means(image: Image, labels: np.ndarray, numbers: list[int]) -> np.ndar
     inside = np.nonzero(labels)
     frames = np.moveaxis(image.data, -1, 0)
     return np.transpose([ndimage.mean(frame[inside], labels[inside], numbers) for frame in frames])
-
-
-def moving_mean(image: Image, mask: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """The mean in each frame of a region, or weights, moved by the frame's row of `shifts` [mm]."""
-    steps = shifts / image.voxel_size
-    margin = int(np.abs(steps).max()) + 4
-    (tight,) = ndimage.find_objects((mask > 0).view(np.uint8))
-    box = tuple(slice(max(part.start - margin, 0), part.stop + margin) for part in tight)
-    known = np.isfinite(image.data[box]).all(axis=-1)
-    means = []
-    for frame, step in zip(np.moveaxis(image.data[box], -1, 0), steps, strict=True):
-        weights = ndimage.shift(mask[box].astype(float), step, mode="grid-constant")[
-            known
-        ]  # cubic adds no blur
-        means.append(np.average(frame[known], weights=weights))
-    return np.array(means)
 
 
 def _highest(score: np.ndarray, allowed: np.ndarray, count: float) -> np.ndarray:

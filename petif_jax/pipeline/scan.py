@@ -160,6 +160,9 @@ def quantify_into(
             )
             for stem, found in result.maps.items():
                 io.write_map(folder / f"{stem}.nii.gz", found.values, loaded.scan.affine)
+        if result.regional:
+            io.write_table(folder / "segments.tsv", result.regional.segments)
+            io.write_table(folder / "heart.tsv", result.regional.heart)
         (folder / "provenance.json").write_text(json.dumps(provenance, indent=1) + "\n", encoding="utf-8")
         if report:
             from petif_jax.report.scan_report import write_report  # Matplotlib is slow to import

@@ -1,6 +1,7 @@
 """Writes a simulated study with its truth."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -10,7 +11,7 @@ from petif_jax.frames import Frames
 from petif_jax.scan import Image
 from petif_jax.simulate.animals import Animal, draw_animals
 from petif_jax.simulate.curves import simulate_curves
-from petif_jax.simulate.images import SimulatedImage, simulate_image
+from petif_jax.simulate.images import FIELD_OF_VIEW, SimulatedImage, simulate_image
 from petif_jax.simulate.truth import late_sample, true_blood, true_ki
 
 
@@ -25,15 +26,20 @@ def write_study(
     tracer: str = "FDG",
     frames: Frames | None = None,
     overwrite: bool = False,
+    voxel_size: float | None = None,
+    **imaged: Any,
 ) -> Path:
-    """Returns the path of study.csv. Images are laid out as PET-BIDS."""
+    """Returns the path of study.csv. Images are laid out as PET-BIDS; `imaged` goes to `simulate_image`."""
     rng = np.random.default_rng(seed)
     animals = draw_animals(rng, species, subjects, longitudinal=longitudinal)
+    if voxel_size:
+        imaged["shape"] = np.ceil(np.divide(FIELD_OF_VIEW[species], voxel_size)).astype(int)
+        imaged["voxel_size"] = (voxel_size,) * 3
     rows, truths = [], []
     with io.new_directory(out, overwrite=overwrite, kind="simulate") as folder:
         for animal in tqdm(animals, unit="scan", disable=None if len(animals) > 1 else True):
             simulated = (simulate_image if images else simulate_curves)(
-                rng, animal, tracer=tracer, frames=frames
+                rng, animal, tracer=tracer, frames=frames, **imaged
             )
             scan, physiology = simulated.scan, simulated.physiology
             if isinstance(scan, Image):
@@ -56,7 +62,7 @@ def write_study(
                 "diet": "fasted" if animal.fasted else "fed",
                 "source": "simulated",
             })  # fmt: skip
-            extra = {"fwhm": simulated.fwhm} if isinstance(simulated, SimulatedImage) else simulated.mixing
+            extra = simulated.truth if isinstance(simulated, SimulatedImage) else simulated.mixing
             truths.append({"scan": animal.scan, **true_ki(physiology, scan), **extra})
         for name, table in (
             ("study.csv", rows),

@@ -19,13 +19,14 @@ from petif_jax.quantify.settings import Settings
 from petif_jax.quantify.tables import Kinetics, fit_kinetics, input_table
 from petif_jax.quantify.tissue_models import choose_models, main_results
 from petif_jax.quantify.uptake import lumped_constant
-from petif_jax.scan import Blood, Image, Labels, Scan
+from petif_jax.scan import Blood, Labels, Scan
 from petif_jax.species import check_weight
 from petif_jax.tracer import PlasmaRatio
 
 if TYPE_CHECKING:
     from petif_jax.imaging.extract import ImageRegions
     from petif_jax.quantify.image_maps import Map
+    from petif_jax.quantify.segments import Regional
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Result:
     reference: Kinetics | None = None  # from `blood`, where that was only given to compare with
     regions: "ImageRegions | None" = None
     maps: "dict[str, Map]" = field(default_factory=dict)
+    regional: "Regional | None" = None  # its `segments` and `heart` are the rows of those two files
 
     @property
     def kinetics(self) -> pd.DataFrame:
@@ -98,8 +100,8 @@ def quantify(
     scan, chosen = evidence.scan, evidence.settings
     with naming(scan.source):
         doubts = check_weight(chosen.species, scan.acquisition.weight)
-        curves = evidence.curves
-        wall_constant = lumped_constant(evidence, "myocardium")  # a misspelt organ is found before the fit
+        curves, doubts = evidence.curves, (*doubts, *(regions.warnings if regions else ()))
+        lumped_constant(evidence, "myocardium")  # a misspelt organ is found before the fit
         models, choice = choose_models(evidence)
         estimate = estimate_input(evidence)
         plasma = _plasma_note(evidence)
@@ -121,18 +123,10 @@ def quantify(
         )
         if blood is not None and chosen.method != "measured":
             result = _compared(result)
-        if isinstance(scan, Image) and chosen.maps:
-            from petif_jax.quantify.image_maps import make_maps
+        if regions:
+            from petif_jax.quantify.image_results import with_image_results
 
-            maps = make_maps(
-                scan,
-                estimate.input,
-                t_star=chosen.t_star,
-                glucose=chosen.glucose if scan.tracer.traces_glucose else None,
-                lumped_constant=wall_constant,
-                models=models,
-            )
-            result = replace(result, maps=maps)
+            result = with_image_results(result, regions, models)
     return result
 
 

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from scipy import ndimage
 
 from petif_jax.imaging.extract import ImageRegions
-from petif_jax.imaging.locate import LATE_SECONDS, peak_and_fall, window
+from petif_jax.imaging.locate import LATE_SECONDS, mean_volume, peak_and_fall, window
 from petif_jax.kinetics.maps import Status
 from petif_jax.quantify.image_maps import STATUS_NAMES, Map
 from petif_jax.scan import Image
@@ -36,7 +36,7 @@ def regions_figure(image: Image, regions: ImageRegions, main: int = 0) -> Figure
     *rows, bottom = np.ravel(figure.subfigures(3, 1, squeeze=False))
     colours = {number: _COLOURS[index % len(_COLOURS)] for index, number in enumerate(regions.names)}
     for row, (title, (start, end)) in zip(rows, stages.items(), strict=True):
-        volume, panels = _mean(image, start, end), row.subplots(1, 3)
+        volume, panels = mean_volume(image, start, end), row.subplots(1, 3)
         top = _top(volume[box], 1.0)
         for axis, panel in enumerate(panels):
             plane = (*box[:axis], centre[axis], *box[axis + 1 :])
@@ -46,7 +46,7 @@ def regions_figure(image: Image, regions: ImageRegions, main: int = 0) -> Figure
         row.colorbar(shown, ax=panels, label=image.unit, shrink=0.9).ax.yaxis.label.set_parse_math(False)
         row.supylabel(f"{title}, {max(start, frames.start[0]):.0f} to {end:.0f} s", fontsize=10)
 
-    volume, panels = _mean(image, frames.end[peak], frames.end[peak] + 1200), bottom.subplots(1, 2)
+    volume, panels = mean_volume(image, frames.end[peak], frames.end[peak] + 1200), bottom.subplots(1, 2)
     top = _top(volume[regions.labels > 0], 1.0) * 1.3
     for axis, panel in zip(np.argsort(image.voxel_size * volume.shape)[:2], panels, strict=True):
         shown = _show(panel, image, np.fmax.reduce(volume, axis), axis, cmap="gray_r", vmin=0, vmax=top)
@@ -109,12 +109,6 @@ def _focus(image: Image, regions: ImageRegions, main: int) -> tuple[np.ndarray, 
     )
     steps = np.maximum(np.ceil(reach / image.voxel_size), 6).astype(int)
     return centre, tuple(slice(max(i - n, 0), i + n + 1) for i, n in zip(centre, steps, strict=True))
-
-
-def _mean(image: Image, start: float, end: float) -> np.ndarray:
-    weights = window(image.frames, start, end)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(sum(weights[index] * image.data[..., index] for index in np.flatnonzero(weights)))
 
 
 def _top(values: np.ndarray, quantile: float) -> float:

@@ -22,12 +22,10 @@ from petif_jax.report.curve_figures import (
     input_figure,
 )
 from petif_jax.report.page import STYLE, drawing, records, render, save_figures
-from petif_jax.scan import Image
 
 
 def result_figures(result: Result) -> dict[str, Figure]:
     """The report's figures by name."""
-    scan = result.evidence.scan
     with matplotlib.rc_context(STYLE):
         figures = {"input_function": input_figure(result)}
         if fitted_curves(result):
@@ -35,11 +33,14 @@ def result_figures(result: Result) -> dict[str, Figure]:
         for model, fits in result.fits.models.items():
             if any(fit.plot for fit in fits.values()):
                 figures[model] = graphical_figure(result, model)
-        if isinstance(scan, Image) and result.regions:
+        if result.regions and (scan := result.regions.image):
+            from petif_jax.report.heart_figures import heart_figure
             from petif_jax.report.image_figures import maps_figure, regions_figure
 
             main = result.evidence.organs.get("lv", 0)
             figures["regions"] = regions_figure(scan, result.regions, main)
+            if result.regional and result.regions.heart:
+                figures["heart"] = heart_figure(scan, result.regions.heart, result.regional)
             if result.maps:
                 figures["maps"] = maps_figure(scan, result.regions, result.maps, main)
     return figures
@@ -76,6 +77,8 @@ def write_report(
         models={name: (MODELS[name], columns) for name, columns in model_columns(list(fits.models)).items()},
         map_constant=lumped_constant(evidence, "myocardium"),
         comparison=None if result.comparison is None else records(result.comparison),
+        heart=records(result.regional.heart)[0] if result.regional else None,
+        segments=records(result.regional.segments) if result.regional else None,
         meanings={str(f): f.code.advice for region in fitted for f in fits.findings[region]},
         figures=figures,
         max_regions=MAX_REGIONS,

@@ -16,6 +16,7 @@ from petif_jax.simulate.animals import Animal, scan_fields
 from petif_jax.simulate.hearts import Variant, draw_variant, relative_uptake, warped
 from petif_jax.simulate.physiology import STEP, Physiology, draw_physiology
 from petif_jax.simulate.scanner import acquire, draw_scanner
+from petif_jax.simulate.truth import true_ki
 from petif_jax.tracer import F18_HALF_LIFE
 
 FIELD_OF_VIEW = {"mouse": (76.8, 28.8, 28.8), "rat": (134.4, 57.6, 57.6)}  # mm, along the body first
@@ -47,6 +48,13 @@ class SimulatedImage(NamedTuple):
     fwhm: float  # mm
     injected_volume: float  # microlitres
     wall: Wall
+
+    @property
+    def truth(self) -> dict[str, float]:
+        """As in the results, with Ki as the mean over the whole wall."""
+        uptake, ki = self.wall.mean(self.wall.uptake), true_ki(self.physiology, self.scan)
+        scaled = {name: uptake * value for name, value in ki.items()}
+        return scaled | {"fwhm": self.fwhm, "defect_percent": 100 * self.wall.mean(self.wall.scar)}
 
     def mask(self, tissue: str) -> np.ndarray:
         return self.labels == 1 + TISSUES.index(tissue)
@@ -194,7 +202,7 @@ def _uneven_activity(variant: Variant, physiology: Physiology, frames: Frames) -
     curves, vb = physiology.curves, physiology.rates["myocardium"][4]
     exchange = signal.lfilter([STEP / 90], [1, STEP / 90 - 1], curves["plasma"])
     parts = {"uptake": curves["myocardium"] - vb * curves["blood"], "scar": variant.scar_uptake * exchange}
-    return [np.float32(physiology._replace(curves=parts).frame_means(name, frames)) for name in parts]
+    return [physiology._replace(curves=parts).frame_means(name, frames).astype(np.float32) for name in parts]
 
 
 def _activity(rng: np.random.Generator, physiology: Physiology, frames: Frames) -> np.ndarray:

@@ -43,21 +43,22 @@ def draw_scanner(rng: np.random.Generator, reconstruction: str, fwhm: float, *, 
         sigma,
         rng.normal(0, 8, 2),
         tail,
-        rng.integers(3, 7),
+        int(rng.integers(3, 7)),
         rng.uniform(0.85, 1.1),
         smoothing,
     )
 
 
-def projector(x: np.ndarray, y: np.ndarray, bins: np.ndarray) -> sparse.csr_array:
+def projector(axes: Sequence[np.ndarray], bins: np.ndarray) -> sparse.csr_array:
     """(angles * bins, x * y): each pixel's activity is shared between the two nearest bins."""
+    _, x, y = axes
     along = np.cos(_ANGLES)[:, None, None] * x[:, None] + np.sin(_ANGLES)[:, None, None] * y
     lower, share = np.divmod((along.reshape(len(_ANGLES), -1) - bins[0]) / (bins[1] - bins[0]), 1)
     rows = lower.astype(int) + len(bins) * np.arange(len(_ANGLES))[:, None]
     pixels = np.broadcast_to(np.arange(x.size * y.size), (2, *rows.shape))
     places = np.ravel([rows, rows + 1]), pixels.ravel()
     shape = len(_ANGLES) * len(bins), x.size * y.size
-    return sparse.csr_array((np.float32([1 - share, share]).ravel(), places), shape)
+    return sparse.csr_array((np.array([1 - share, share], np.float32).ravel(), places), shape)
 
 
 def acquire(
@@ -69,7 +70,7 @@ def acquire(
     """
     fine, bins = _bins(cells), _bins(voxels)
     flat = shares.transpose(2, 3, 0, 1).reshape(-1, len(shares) * len(cells[0]))
-    seen = (projector(*cells[1:], fine) @ flat).reshape(len(_ANGLES), len(fine), len(shares), -1)
+    seen = (projector(cells, fine) @ flat).reshape(len(_ANGLES), len(fine), len(shares), -1)
     seen *= np.float32(_area(cells) / _area(voxels) * _step(bins) / _step(fine))
     directions = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
     across = scanner.sigma[1] * np.hypot(1, (bins + (directions @ scanner.off_axis)[:, None]) / _PARALLAX)
@@ -99,15 +100,15 @@ def _fbp(scanner: Scanner, voxels: Sequence[np.ndarray], bins: np.ndarray) -> Ca
     """Filtered back-projection, with the ramp filter of Ramachandran and Lakshminarayanan."""
     apart = np.abs(np.subtract.outer(*[np.arange(len(bins))] * 2))
     ramp = np.where(apart == 0, 0.25, -(apart % 2) / (np.pi * np.maximum(apart, 1)) ** 2)
-    ramp = np.float32(ramp * np.pi / len(_ANGLES) * _area(voxels) / _step(bins) ** 2)
-    back = projector(*voxels[1:], bins).T.tocsr()
+    ramp = (ramp * np.pi / len(_ANGLES) * _area(voxels) / _step(bins) ** 2).astype(np.float32)
+    back = projector(voxels, bins).T.tocsr()
     return lambda counts, randoms: back @ (ramp @ (counts - randoms)).reshape(-1, len(voxels[0]))
 
 
 def _osem(scanner: Scanner, voxels: Sequence[np.ndarray], bins: np.ndarray) -> Callable[..., np.ndarray]:
     """Ordered-subsets expectation maximisation (Hudson and Larkin). Its model of the blur is one Gaussian."""
     rows = np.arange(len(_ANGLES) * len(bins)).reshape(len(_ANGLES), -1)
-    system, order = projector(*voxels[1:], bins), np.arange(_SUBSETS) * 5 % _SUBSETS
+    system, order = projector(voxels, bins), np.arange(_SUBSETS) * 5 % _SUBSETS
     subsets = [(first, system[rows[first::_SUBSETS].ravel()]) for first in order]
     backs = [part.T.tocsr() for _, part in subsets]
     sigma = scanner.sigma * scanner.modelled if scanner.reconstruction == "osem-psf" else np.full(2, 1e-3)

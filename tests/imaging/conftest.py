@@ -48,6 +48,7 @@ def make_phantom(
     noise=0.25,
     delay=8.0,
     scale=1.0,
+    infarct=False,
 ):
     """A closed shell of wall around a pool in a cylinder. Lengths but `fwhm` and `voxel` scale by `size`."""
     rng, frames, voxel = np.random.default_rng(seed), parse_frames(schedule), np.array(voxel)
@@ -78,9 +79,12 @@ def make_phantom(
         "depot": (ball((-5, -5, -32), (2, 2, 2)), (delay - 4 < SECONDS) * (60 + 200 * np.exp(-SECONDS / 60))),
         "rv": (ball(centre + 3.2 * turn[1], (2.6, 1.5, 2), turn), feng(delay - 2)),
         "wall": (ball(centre, np.add(cavity, wall), turn), tissue(blood, k1, 0.8, 0.8 * ki / (k1 - ki), 0.1)),
+        "scar": (ball(centre, np.add(cavity, wall), turn) & ball(centre - 100.7 * turn[1], (100, 100, 100)),
+                 tissue(blood, 0.1 * k1, 0.8, 0.8 * ki / (k1 - ki), 0.1)),
         "cavity": (ball(centre, cavity, turn), blood),
     }  # fmt: skip
-    names = [name for name in parts if name in ("body", *extras, *(("wall", "cavity") if heart else ()))]
+    wanted = ("body", *extras, *("wall", "cavity") * heart, *["scar"] * infarct)
+    names = [name for name in parts if name in wanted]
     labels = np.zeros(2 * shape, np.int8)
     for number, name in enumerate(names, 1):
         labels[parts[name][0]] = number

@@ -6,17 +6,25 @@ from scipy import ndimage
 
 from experiments.image_accuracy import score, simulate
 from petif_jax.errors import InputError
+from petif_jax.findings import has
+from petif_jax.findings.imaging import Imaging
 from petif_jax.imaging.extract import extract_regions
+from petif_jax.imaging.heart.geometry import Ellipsoids
 from petif_jax.imaging.heart.mixing import draw
+from petif_jax.imaging.heart.model import Shape
 from petif_jax.imaging.heart.search import likeliest
 from petif_jax.imaging.regions import threshold_masks
 from petif_jax.kinetics.sampled import Input
 from petif_jax.quantify import quantify
 from petif_jax.quantify.image_maps import make_maps
 from petif_jax.report.image_figures import maps_figure, regions_figure
+from petif_jax.report.scan_report import result_figures
 from petif_jax.scan import Blood
+from petif_jax.simulate.animals import draw_animals
+from petif_jax.simulate.images import simulate_image
 from petif_jax.species import SPECIES
 
+pytestmark = pytest.mark.slow
 MOUSE, RAT = SPECIES["mouse"], SPECIES["rat"]
 
 
@@ -34,6 +42,8 @@ def check_mixing(regions, truth):
         "S_mb": 0.9 * shares["wall"][pool].mean(),
         "r_m": 0.9 * shares["wall"][wall].mean(),
     }
+    true["S_mb"] += regions.mixing.added_wall * true["r_m"]
+    true["r_b"] += regions.mixing.added_wall * blood[wall].mean()
     for name, value in true.items():
         assert abs(regions.mixing.mean[name] - value) < 2 * regions.mixing.sd[name]
     assert regions.mixing.sd["r_b"] < 0.08 and regions.mixing.sd["r_m"] < 0.08
@@ -57,7 +67,8 @@ def test_the_organs_are_found_among_hot_spots(crowded):
         assert inside(regions, name, truth.masks[organ]) > 0.85
     means = [truth.image.data[regions.labels == number].mean(axis=0) for number in regions.names]
     np.testing.assert_allclose(regions.curves.values, means, rtol=1e-4, atol=1)
-    assert any("lack a number" in note for note in regions.curves.notes)
+    assert has(regions.curves.notes, Imaging.VOXELS_MISSING)
+    assert has(regions.curves.notes, Imaging.MOTION_SMALL) and not regions.warnings
 
 
 def test_the_wall_and_its_recovery_are_measured(crowded):
@@ -86,7 +97,7 @@ def test_a_fasted_rat_with_a_hot_vein_and_no_stated_blur(phantom):
     regions = extract_regions(truth.image, RAT)
     assert inside(regions, "LV", truth.masks["cavity"]) > 0.95
     assert regions.heart.fwhm == pytest.approx(1.9, rel=0.2)
-    assert not {"Liver", "Brain"} & set(regions.curves.regions)
+    assert Imaging.ORGANS_NOT_FOUND(regions="Liver, Brain") in regions.curves.notes
     check_mixing(regions, truth)
 
 
@@ -111,16 +122,53 @@ def test_uptake_beside_a_cold_wall_does_not_count_as_its_own(phantom, drawn):
     assert wall["Ki_corrected_low"] < 0.005 < wall["Ki_corrected_high"]
 
 
-def test_the_regions_follow_a_heart_that_creeps(phantom):
-    truth = phantom(3, noise=0.1)
-    moved = truth.image.data.copy()
-    moved[..., -6:] = ndimage.shift(moved[..., -6:], (1, 0, 0, 0), order=0, mode="nearest")
-    regions = extract_regions(replace(truth.image, data=moved), MOUSE, fwhm=1.4)
-    shifts = regions.heart.shifts
-    np.testing.assert_allclose(shifts[-1] - shifts[5], (0.78, 0, 0), atol=0.08)
-    wall, blood = (truth.curves["wall"] - 0.1 * truth.blood[-150]) / 0.9, truth.curves["cavity"]
-    expected = regions.mixing.mean["S_mb"] * wall + regions.mixing.mean["r_b"] * blood
-    assert regions.curves.values[0, -1] == pytest.approx(expected[-1], rel=0.1)
+def test_motion_is_corrected_alike_for_regions_labels_and_maps(phantom):
+    truth = phantom(3, noise=0.1, extras=("rv", "liver"))
+    data = truth.image.data.copy()
+    data[..., -6:] = ndimage.shift(data[..., -6:], (1, 0, 0, 0), order=0, mode="nearest")
+    moved = replace(truth.image, data=data)
+    result = quantify(moved, species="mouse")
+    regions = result.regions
+    np.testing.assert_allclose(regions.heart.shifts[-1] - regions.heart.shifts[5], (0.78, 0, 0), atol=0.1)
+    assert has(result.assumptions, Imaging.MOTION_CORRECTED)
+    wall = result.kinetics.set_index("region").loc["Myocardium"]
+    assert result.maps["ki"].values[regions.labels == 2].mean() == pytest.approx(wall["Ki_patlak"], rel=1e-3)
+
+    again = quantify(moved, species="mouse", labels=(regions.labels, regions.names), maps=False)
+    for column in ("Ki_patlak", "Ki_corrected"):
+        np.testing.assert_allclose(again.kinetics[column], result.kinetics[column], rtol=1e-3)
+
+
+def test_a_drawn_tumour_gets_the_automatic_heart_beside_it(crowded):
+    truth, automatic = crowded
+    tumour = (255 * truth.masks["kidney"]).astype(np.uint8), {255: "Tumour"}
+    regions = extract_regions(truth.image, MOUSE, labels=tumour, fwhm=1.4)
+    assert regions.curves.regions == ("Tumour", *automatic.curves.regions)
+    np.testing.assert_array_equal(regions.labels == 255, truth.masks["kidney"])
+    np.testing.assert_allclose(regions.cleared.values[1:], automatic.cleared.values, rtol=1e-4, atol=1)
+    assert regions.mixing.mean == pytest.approx(automatic.mixing.mean, rel=1e-3)
+
+
+@pytest.mark.parametrize("schedule", ["1x3000", "1x1200,6x300"])
+def test_labels_stand_alone_where_no_bolus_shows_the_heart(phantom, schedule):
+    truth = phantom(extras=["brain"], schedule=schedule)
+    regions = extract_regions(truth.image, MOUSE, labels=(truth.masks["brain"].astype(int), {1: "Brain"}))
+    assert regions.curves.regions == ("Brain",)
+    assert Imaging.HEART_NOT_ADDED(cause="no heart found") in regions.curves.notes
+
+
+def test_an_infarct_is_sized_and_placed(phantom):
+    truth = phantom(5, extras=("rv", "liver"), noise=0.1, infarct=True)
+    result = quantify(truth.image, species="mouse", maps=False)
+    share = truth.masks["scar"].sum() / (truth.masks["scar"] | truth.masks["wall"]).sum()
+    assert result.regional.heart["defect_percent"][0] == pytest.approx(100 * share, abs=8)
+    assert has(result.assumptions, Imaging.UPTAKE_DEFECT)
+    ki = result.regional.segments.set_index("name")["Ki_corrected"]
+    assert ki.filter(like="lateral").max() < 0.6 * ki.filter(like="septal").min()
+    whole = result.kinetics.set_index("region").loc["Myocardium", "Ki_corrected"]
+    assert whole / ki.filter(like="septal").mean() == pytest.approx(1 - 0.9 * share, abs=0.1)
+    titles = [axes.get_title() for axes in result_figures(result)["heart"].axes]
+    assert "Mid short axis" in titles and "Vertical long axis" in titles
 
 
 def test_labels_are_used_as_they_are(crowded):
@@ -141,17 +189,18 @@ def test_labels_that_miss_the_heart_are_doubted(crowded):
     labels = (2 * truth.masks["kidney"] - core, {1: "LV", 2: "Myocardium"})
     regions = extract_regions(truth.image, MOUSE, labels=labels)
     assert regions.mixing is None
-    assert "No ventricle" in regions.curves.notes[-1]
+    assert has(regions.curves.notes, Imaging.HEART_NOT_FITTED)
 
 
 def test_two_animals_are_refused(phantom):
     first, later = phantom(1, extras=["rv"]).image, phantom(2, ki=0.01, delay=25, scale=0.5).image
-    with pytest.raises(InputError, match="more than one heart"):
+    with pytest.raises(InputError, match="petif split"):
         extract_regions(replace(first, data=np.concatenate([first.data, later.data])), MOUSE)
 
 
-def test_a_kidney_or_a_knot_of_veins_is_no_second_heart(crowded):
-    heart = crowded[1].heart
+def test_a_kidney_or_a_knot_of_veins_is_no_second_heart():
+    activity = np.array([[1, 3, 2, 1.5, 1.2, 1, 0.5]])
+    heart = Ellipsoids(np.zeros(3), 1.0, Shape().vector(), np.eye(28), np.eye(3), activity, np.zeros((1, 3)))
     kidney = heart._replace(activity=np.ones_like(heart.activity), size=1.6 * heart.size)
     knot = heart._replace(vector=heart.shape._replace(log_length=0.0).vector(), size=0.75 * heart.size)
     smaller_animal = heart._replace(size=0.8 * heart.size)
@@ -192,16 +241,18 @@ def test_scaled_voxels_and_empty_frames_are_named(crowded):
         extract_regions(replace(image, data=np.where(np.arange(32) == 2, np.nan, image.data)), MOUSE)
 
 
-def test_a_simulated_mouse_gives_its_ki():
-    scores = score(simulate(seed=50, index=0), give_fwhm=True)
-    assert scores["found"] and scores["auto Myocardium Dice"] > 0.75
-    assert abs(scores["Ki_patlak error"]) < 0.25 and abs(scores["Ki_corrected error"]) < 0.35
-    assert scores["uncorrected error"] < -0.3
+@pytest.mark.parametrize("index", [0, 2], ids=["fbp", "osem-psf"])
+def test_a_reconstructed_mouse_gives_its_ki(index):
+    scores = score(simulate(seed=50, index=index)[0])
+    assert scores["found"] and scores["defect"] < 5
+    assert abs(scores["Ki_patlak error"]) < 0.15 and abs(scores["Ki_corrected error"]) < 0.25
+    assert scores["Ki_corrected covered"]
 
 
 def test_the_atria_are_not_taken_for_the_ventricle():
-    scores = score(simulate(seed=9400, index=28), give_fwhm=True)
-    assert scores["auto Myocardium Dice"] > 0.75 and scores["Ki_corrected covered"]
+    rng = np.random.default_rng([9400, 28])
+    scores = score(simulate_image(rng, draw_animals(rng, "mouse", 15)[-1], any_orientation=True))
+    assert scores["found"] and scores["Ki_corrected covered"]
 
 
 def test_figures_show_names_as_text_and_maps_with_units(crowded, tmp_path):

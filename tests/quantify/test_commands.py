@@ -173,7 +173,9 @@ def test_an_image_to_maps_and_a_report(tmp_path):
     wall = labels.get_fdata() == table(out / "labels.tsv").set_index("name").loc["Myocardium", "index"]
     expected = table(out / "kinetics.tsv").set_index("region").loc["Myocardium", "Ki_patlak"]
     assert ki.get_fdata()[wall].mean() == pytest.approx(expected, rel=0.15)
-    assert (out / "report.html").read_text(encoding="utf-8").count("data:image/png") == 6
+    assert (out / "report.html").read_text(encoding="utf-8").count("data:image/png") == 7
+    assert table(out / "segments.tsv")["segment"].tolist() == list(range(1, 18))
+    assert list(table(out / "heart.tsv")) == ["wall_thickness", "cavity_diameter", "defect_percent"]
     assert nibabel.load(out / "vt_logan.nii.gz").shape == ki.shape
 
 

@@ -9,18 +9,17 @@ import numpy as np
 from petif_jax.compute import in_threads
 from petif_jax.imaging.blur import FWHM_PER_SIGMA
 from petif_jax.imaging.heart import model
-from petif_jax.imaging.heart.model import CELLS, GRID, Box, Shape
+from petif_jax.imaging.heart.model import GRID, Box, Shape
 from petif_jax.imaging.heart.motion import follow
 from petif_jax.imaging.heart.poses import search_poses, turned_poses
-from petif_jax.imaging.heart.scene import Scene
+from petif_jax.imaging.heart.scene import BALL_WINDOW, Scene, ellipsoid_window
 
 
-class Heart(NamedTuple):
+class Ellipsoids(NamedTuple):
     origin: np.ndarray  # mm; the shape's positions are from here
     size: float  # mm in the image for each unit of the shape's lengths
     vector: np.ndarray  # see `Shape`
     covariance: np.ndarray
-    start_axes: np.ndarray
     axes: np.ndarray  # rows: apex to base, towards the right ventricle, and the third
     activity: np.ndarray  # (PARTS and then the surroundings, periods)
     shifts: np.ndarray  # (frames, 3): mm from its mean position
@@ -48,9 +47,14 @@ class Heart(NamedTuple):
         return float(self.radius * np.exp(self.shape.log_wall))
 
     @property
-    def half_length(self) -> float:
-        """From the centre to the apex's outer surface, in mm."""
-        return float(self.radius * np.exp(self.shape.log_length) + self.wall_thickness)
+    def half_axes(self) -> np.ndarray:
+        """Of the wall's outer surface, in mm."""
+        return self.radius * np.exp([self.shape.log_length, 0, 0]) + self.wall_thickness
+
+    @property
+    def volume(self) -> float:
+        """Of the cavity, in microlitres."""
+        return float(4 / 3 * np.pi * self.radius**3 * np.exp(self.shape.log_length))
 
     @property
     def fwhm(self) -> float:
@@ -64,15 +68,15 @@ class _Trial(NamedTuple):
     cost: float = np.inf
 
 
-def fit_heart(scene: Scene, *, centred: bool = False) -> Heart:
+def fit_ellipsoids(scene: Scene, *, centred: bool = False) -> Ellipsoids:
     """The left ventricle within a few radii of the scene's origin, or about there if it is `centred`."""
     trials = [_Trial(box, box.expected) for box in search_poses(scene.box(), centred=centred)]
     rough = _best(_best(trials, steps=4, kept=4), steps=9)[0]
     scene, trials = _closer(_followed(scene, rough), rough)
-    best = _best(_best(trials, steps=5, kept=2), steps=10)[0]
+    best = _best(_best(trials, steps=5, kept=2), steps=7)[0]
     scene = _followed(scene, best)
-    best = _improved(best._replace(box=best.box._replace(values=scene.box().values)), steps=15)
-    return _heart(_followed(scene, best), best)
+    best = _improved(best._replace(box=best.box._replace(values=scene.box().values)), steps=5)
+    return _heart(scene, best)
 
 
 def _closer(scene: Scene, trial: _Trial) -> tuple[Scene, list[_Trial]]:
@@ -81,10 +85,9 @@ def _closer(scene: Scene, trial: _Trial) -> tuple[Scene, list[_Trial]]:
     old = heart.shape
     scale = float(np.exp(0.5 * (Shape().log_radius - old.log_radius)))  # of a length, from old to new units
     size, outer = scene.size / scale, heart.radius + heart.wall_thickness
-    half_axes = np.array([heart.half_length, outer, outer]) + 1.2 * heart.fwhm
+    half_axes = heart.half_axes + 1.2 * heart.fwhm
     cell = half_axes[0] / (GRID / 2 - 1)
-    level = np.linalg.norm(heart.axes @ CELLS * cell / half_axes[:, None], axis=0)
-    window = np.clip((1.15 - level) / 0.3, 0, 1)
+    window = BALL_WINDOW * ellipsoid_window(GRID, heart.axes, half_axes / cell)
     scene = scene._replace(
         origin=heart.centre, size=size, cell=cell / size, shifts=heart.shifts, window=window
     )
@@ -120,8 +123,8 @@ def _followed(scene: Scene, trial: _Trial) -> Scene:
     return follow(scene, np.asarray(model.explain(trial.box, trial.vector).basis), trial.box.weights)
 
 
-def _heart(scene: Scene, trial: _Trial) -> Heart:
+def _heart(scene: Scene, trial: _Trial) -> Ellipsoids:
     activity, covariance, axes, _ = jax.device_get(model.explain(trial.box, trial.vector))
     mean = np.average(scene.shifts, axis=0, weights=scene.image.frames.duration)
     origin, shifts = scene.origin + mean, scene.shifts - mean
-    return Heart(origin, scene.size, trial.vector, covariance, trial.box.axes, axes, activity, shifts)
+    return Ellipsoids(origin, scene.size, trial.vector, covariance, axes, activity, shifts)

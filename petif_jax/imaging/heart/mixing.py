@@ -1,55 +1,84 @@
-"""What the heart's regions really see, according to its fitted shape and the blur.
+"""What the heart's regions really see, according to its fitted form and blur.
 
     LV = r_b blood + S_mb wall + ...        Myocardium = r_m wall + S_bm blood + ...
 
-`wall` is muscle without the blood in its own vessels, and `blood` is all that follows the input. What lung,
-liver and chest add to the myocardium is measured beside the heart, and is taken off its curve first.
+`wall` is the mean of the muscle without the blood in its own vessels, and `blood` is all that follows the
+input. What lung, liver and chest add to the myocardium is measured beside it, and taken off its curve first.
 """
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from scipy import ndimage
 
-from petif_jax.imaging.blur import FWHM_PER_SIGMA, along_axes, centred_axis, gaussian_matrix, voxel_axes
-from petif_jax.imaging.heart import model
-from petif_jax.imaging.heart.geometry import Heart
-from petif_jax.imaging.heart.model import LATE, PARTS, PEAK
+from petif_jax.imaging.blur import FWHM_PER_SIGMA, along_axes, voxel_axes
+from petif_jax.imaging.heart.calibration import WEIGHTS, signs
+from petif_jax.imaging.heart.form import (
+    BLOOD,
+    COSINES,
+    FINE,
+    LIVER,
+    SURROUNDINGS,
+    WALL,
+    WALL_BLOOD,
+    Blur,
+    cosines,
+)
+from petif_jax.imaging.heart.model import EDGE, PARTS, PEAK
+from petif_jax.imaging.heart.ventricle import Heart
 from petif_jax.scan import Image
 
 NAMES = ("r_b", "S_mb", "r_m", "S_bm", "spill_ratio")  # S_mb / r_m, in which the wall's thickness cancels
-WALL_BLOOD = 0.1  # the myocardium's blood volume, which a blurred image cannot tell from spill-in
-# No heart is an ellipsoid, and no blur a Gaussian. Papillary muscles lie in the cavity.
-_RELATIVE_ERROR = np.array([0.025, 0.12, 0.09, 0.15])
-_ABSOLUTE_ERROR = np.array([0.015, 0.012, 0, 0])
-_RATIO_ERROR = 0.08
+_SPILL_IN_ERROR = 0.15  # of S_bm, over itself
+_LEAST_RATIO = 0.3  # well above its own error, as a log-normal prior needs
 _NEAR = 0.6  # of the blur's FWHM; the SD over which surroundings are sampled
 _CLEAR = 0.7  # the share of a voxel that they must fill to count
-_FINE = 56  # cells along each side
-_CELLS = np.array(np.meshgrid(*[centred_axis(_FINE)] * 3, indexing="ij"), np.float32).reshape(3, -1)
-_shares = jax.jit(lambda vector, *others: model.shares(model.as_shape(vector), *others))
+_WHOLE_WALL = 0.7  # a region that comes near less of the wall's uptake than this is a part of the wall
 
 
 class Mixing(NamedTuple):
     mean: dict[str, float]  # by `NAMES`
     sd: dict[str, float]
+    # Ringing can make S_mb negative. So much of the wall's curve is then added to the pool's.
+    added_wall: float = 0.0
 
 
 class Drawing(NamedTuple):
-    """The share of each of `PARTS` in the voxels near the heart."""
+    """The heart on the image's voxels near it."""
 
     box: tuple[slice, ...]
-    sharp: np.ndarray  # (PARTS, x, y, z)
-    blurred: np.ndarray
+    sharp: np.ndarray  # (model.PARTS, x, y, z): the share of each voxel
+    blurred: np.ndarray  # the same, under a Gaussian blur
+    blood: np.ndarray  # (x, y, z): what the image shows of unit activity in the blood
+    muscle: np.ndarray  # and in the wall
+    uptake: np.ndarray  # over the wall's mean
 
 
 def draw(image: Image, heart: Heart) -> Drawing:
-    """The heart on the image's voxels, at its mean position."""
-    box, fine = _box(image, heart), _fine_shares(heart, heart.vector)
-    sharp, blurred = (_to_voxels(image, heart, blur) for blur in (0, heart.fwhm / FWHM_PER_SIGMA))
+    places = [
+        (axis - centre) / heart.cell for axis, centre in zip(voxel_axes(image), heart.centre, strict=True)
+    ]
+    box = tuple(slice(*np.searchsorted(place, (-FINE / 2, FINE / 2))) for place in places)
+    to_voxels = [cosines(place[part]) for place, part in zip(places, box, strict=True)]
+    voxel_variance = (image.voxel_size / heart.cell) ** 2 / 12
+
+    def seen(volumes: np.ndarray, blur: Blur) -> np.ndarray:
+        transfer = np.asarray(blur.transfer(voxel_variance))
+        return np.array(
+            [along_axes(to_voxels, transfer * along_axes([COSINES.T] * 3, one)) for one in volumes]
+        )
+
+    sharp = seen(np.concatenate([heart.parts, heart.uptake[None]]), Blur(np.full(3, EDGE)))
+    # The liver and the surroundings count as blood as far as the bolus showed in them.
+    in_bolus = np.clip(heart.activity[[LIVER, SURROUNDINGS], PEAK] / heart.activity[BLOOD, PEAK], 0, 0.35)
+    blood = heart.sources[BLOOD] + np.tensordot(in_bolus, heart.sources[[LIVER, SURROUNDINGS]], 1)
     return Drawing(
-        box, *(np.array([along_axes(matrices, part) for part in fine]) for matrices in (sharp, blurred))
+        box,
+        sharp[:-1].clip(0, 1),
+        seen(heart.parts, Blur(np.full(3, heart.fwhm / FWHM_PER_SIGMA / heart.cell))),
+        seen(blood[None], heart.blood_blur)[0],
+        seen((1 - WALL_BLOOD) * heart.sources[[WALL]], heart.wall_blur)[0],
+        sharp[-1],
     )
 
 
@@ -58,7 +87,7 @@ def weights_beside(
 ) -> np.ndarray:
     """Weights under which the voxels beside the heart add up to what spills into `wall` from there."""
     box, weights = drawing.box, np.zeros(wall.shape, np.float32)
-    outside = 1 - np.delete(drawing.blurred, PARTS.index("liver"), 0).sum(axis=0)
+    outside = 1 - drawing.blurred[: PARTS.index("liver")].sum(axis=0)
     near = ndimage.gaussian_filter(wall[box].astype(float), _NEAR * heart.fwhm / image.voxel_size)
     near *= known[box] * np.clip((outside - _CLEAR) / (1 - _CLEAR), 0, 1)
     if near.any() and wall[box].any():
@@ -66,68 +95,30 @@ def weights_beside(
     return weights
 
 
+def wall_level(image: Image, drawing: Drawing, heart: Heart, wall: np.ndarray) -> float:
+    """The uptake that the region `wall` stands for, over the whole wall's mean. A part stands for itself."""
+    wall, share = wall[drawing.box], drawing.sharp[1]
+    near = ndimage.distance_transform_edt(~wall, image.voxel_size) < heart.wall_thickness
+    if np.average(near, weights=share * drawing.uptake.clip(0)) > _WHOLE_WALL or not share[wall].any():
+        return 1.0
+    return float(np.average(drawing.uptake[wall], weights=share[wall]))
+
+
 def mixing(
-    image: Image, heart: Heart, pool: np.ndarray, wall: np.ndarray, beside: np.ndarray, *, followed: bool
+    drawing: Drawing, heart: Heart, pool: np.ndarray, wall: np.ndarray, beside: np.ndarray, level: float = 1.0
 ) -> Mixing:
-    """The coefficients of the region `pool`, and of `wall` less what lies `beside` it (`weights_beside`).
-
-    Their curves have `followed` the heart or not.
-    """
-    peak, late = (heart.activity[: len(PARTS) + 1, period] for period in (PEAK, LATE))
-    # The other parts, and last the surroundings, count as blood as far as the bolus showed in them.
-    blood = np.clip(peak / peak[0], 0, [1, 1, 1.1, 0.4, 1.1, 0.3, 1.1, 0.35])
-    blood[1] = WALL_BLOOD
-    muscle = np.zeros_like(blood)
-    muscle[[1, 3]] = (1 - WALL_BLOOD) * np.array([1, np.clip(late[3] / max(late[1], 1e-6), 0, 1)])
-    box = _box(image, heart)
-    masks = [mask[box] / np.float32(mask.sum()) for mask in (pool, wall)]
-    masks[1] -= beside[box]
-
-    def coefficients(vector: np.ndarray) -> np.ndarray:
-        matrices = _to_voxels(image, heart, heart.size * np.exp(model.as_shape(vector).log_blur))
-        views = [along_axes([matrix.T for matrix in matrices], mask) for mask in masks]
-        seen = np.tensordot(views, _fine_shares(heart, vector), ([1, 2, 3], [1, 2, 3]))
-        seen = np.column_stack([seen, np.sum(masks, (1, 2, 3)) - seen.sum(axis=1)])
-        return np.array([seen[0] @ blood, seen[0] @ muscle, seen[1] @ muscle, seen[1] @ blood])
-
-    mean = coefficients(heart.vector)
-    variances, directions = np.linalg.eigh(heart.covariance)
-    steps = (directions * np.sqrt(np.maximum(variances, 0))).T
-    errors = [2 * (coefficients(heart.vector + step / 2) - mean) for step in steps]
-    if not followed:  # blood is seen early, where the heart was then
-        moved = heart.vector.copy()
-        moved[:3] += heart.shifts[: len(heart.shifts) // 2].mean(axis=0) / heart.size
-        change = coefficients(moved) - mean
-        mean, errors = mean + change * [1, 0, 0, 1], [*errors, change / 2]
-    mean = np.maximum(mean, 0.01)
-    sd = np.linalg.norm([*errors, _RELATIVE_ERROR * mean, _ABSOLUTE_ERROR], axis=0)
-    in_ratio = (np.array([*errors, _ABSOLUTE_ERROR]) / mean) @ [0, 1, -1, 0]
-    ratio = mean[1] / mean[2]
-    mean, sd = np.append(mean, ratio), np.append(sd, ratio * np.linalg.norm([*in_ratio, _RATIO_ERROR]))
-    return Mixing(*(dict(zip(NAMES, values.tolist(), strict=True)) for values in (mean, sd)))
-
-
-def _reach(heart: Heart) -> float:
-    return heart.half_length + 2 * heart.fwhm
-
-
-def _box(image: Image, heart: Heart) -> tuple[slice, ...]:
-    offsets = (axis - centre for axis, centre in zip(voxel_axes(image), heart.centre, strict=True))
-    return tuple(slice(*np.searchsorted(offset, (-_reach(heart), _reach(heart)))) for offset in offsets)
-
-
-def _fine_shares(heart: Heart, vector: np.ndarray) -> np.ndarray:
-    cell = 2 * _reach(heart) / _FINE / heart.size
-    points = _CELLS * np.float32(cell) + heart.shape.centre[:, None]
-    return np.asarray(_shares(vector, heart.start_axes, points, model.EDGE * cell)).reshape(-1, *[_FINE] * 3)
-
-
-def _to_voxels(image: Image, heart: Heart, blur: float) -> list[np.ndarray]:
-    """The matrices that take `_fine_shares` to the voxels of `_box`, under a blur with that SD in mm."""
-    cell = 2 * _reach(heart) / _FINE
-    edge = model.EDGE * cell
-    sigma = np.sqrt(np.maximum(blur**2 + image.voxel_size**2 / 12 - edge**2, edge**2))
-    axes = zip(voxel_axes(image), _box(image, heart), heart.centre, sigma, strict=True)
-    return [
-        gaussian_matrix(axis[part] - centre, centred_axis(_FINE, cell), sd) for axis, part, centre, sd in axes
-    ]
+    """The coefficients of the region `pool`, and of `wall` less what lies `beside` it (`weights_beside`)."""
+    box = drawing.box
+    masks = pool[box] / pool.sum(), wall[box] / wall.sum() - beside[box]
+    (r_b, s_mb), (s_bm, r_m) = np.tensordot(masks, [drawing.blood, drawing.muscle / level], ([1, 2, 3],) * 2)
+    r_m, s_bm = max(r_m, 0.01), max(s_bm, 0.01)
+    seen = signs(heart)
+    (on_blood, on_wall, on_ratio), (blood_sd, wall_sd, ratio_sd) = WEIGHTS @ seen.terms, seen.errors
+    r_b, r_m, ratio = r_b * np.exp(on_blood), r_m * np.exp(on_wall), s_mb / r_m + on_ratio
+    added = max(_LEAST_RATIO - ratio, 0)
+    r_b, ratio = max(r_b + added * s_bm, 0.01), ratio + added
+    mean = np.array([r_b, ratio * r_m, r_m, s_bm, ratio])
+    sd = mean * [blood_sd, np.hypot(wall_sd, ratio_sd / ratio), wall_sd, _SPILL_IN_ERROR, ratio_sd / ratio]
+    return Mixing(
+        dict(zip(NAMES, mean.tolist(), strict=True)), dict(zip(NAMES, sd.tolist(), strict=True)), added
+    )

@@ -6,14 +6,17 @@ Lengths are in mm for a 25 g mouse; the caller scales them.
 
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
+from jaxtyping import Float
 
+from petif_jax.arrays import Scalar, Values
 from petif_jax.compute import product
-from petif_jax.imaging.blur import centred_axis, gaussian_matrix
+from petif_jax.imaging.blur import centred_axis, cube, gaussian_matrix
 from petif_jax.kinetics.solver import Solution, least_squares
 
 GRID = 20  # cells along each side of the box around the heart
@@ -22,10 +25,10 @@ PEAK, MIXED, LATE = 1, 4, 6  # periods: of the bolus, of one to four minutes lat
 EDGE = 0.4  # the blur, in cells, of an ellipsoid's own edge, which keeps the model smooth
 LIVER_RADIUS = 9.0
 _VEIN_RADIUS = 0.9
-CELLS = np.array(np.meshgrid(*[centred_axis(GRID)] * 3, indexing="ij"), np.float32).reshape(3, -1)
+CELLS = cube(GRID)
 BALL = np.flatnonzero(np.linalg.norm(CELLS, axis=0) < GRID / 2 - 0.5)  # the cells that are compared
 EVIDENCE = 150.0  # independent samples that the box is worth, given that no heart is an ellipsoid
-_FLOOR = 0.01  # no period is trusted to less than this share of its activity
+FLOOR = 0.01  # no period is trusted to less than this share of its activity
 
 
 class Shape(NamedTuple):
@@ -100,10 +103,21 @@ def turned(axes: ArrayLike, turn: ArrayLike) -> Array:
     return product(jnp.eye(3) + 2 * (cross + product(cross, cross)) / (1 + jnp.sum(half**2)), axes)
 
 
-def shares(shape: Shape, axes: ArrayLike, points: ArrayLike, edge: ArrayLike) -> Array:
-    """How much of each of `points`, shape (3, n), is in each of `PARTS`. Edges are blurred by `edge`."""
+def shares(
+    shape: Shape,
+    axes: Float[Values, "3 3"],
+    points: Float[Values, "3 points"],
+    edge: Scalar,
+    thickening: Scalar = 1.0,
+    beat: Scalar = 0.0,
+) -> Float[Array, "parts points"]:
+    """How much of each of `points` is in each of `PARTS`.
 
-    def inside(depth: Array) -> Array:
+    Edges are blurred by `edge`, and the cavity's by `beat` too. `thickening` scales the wall at each point.
+    """
+    chex.assert_shape([axes, points], (3, None))
+
+    def inside(depth: Array, edge: Scalar = edge) -> Array:
         return 0.5 + 0.5 * jax.lax.erf(depth / (2**0.5 * edge))
 
     def ellipsoid(centre: Array, half_axes: Array) -> Array:
@@ -117,8 +131,9 @@ def shares(shape: Shape, axes: ArrayLike, points: ArrayLike, edge: ArrayLike) ->
     thickness = radius * jnp.exp(shape.log_wall)
     outer = inner + thickness * jnp.exp(along * shape.log_apex)
     base = shape.base * outer[0]
-    cavity = inside(ellipsoid(0 * along, inner))
-    wall = jnp.maximum(inside(ellipsoid(0 * along, outer)) - cavity, 0) * inside(base - local[0])
+    cavity = inside(ellipsoid(0 * along, inner), jnp.hypot(edge, beat))
+    whole = inside(ellipsoid(0 * along, outer) + (thickening - 1) * thickness)
+    wall = jnp.maximum(whole - cavity, 0) * inside(base - local[0])
     outside = 1 - cavity - wall
     rv_depth = ellipsoid(radius * shape.rv_centre, radius * jnp.exp(shape.rv_log_axes))
     rv, whole_rv = inside(rv_depth), inside(rv_depth + 0.35 * thickness)
@@ -154,10 +169,14 @@ def _basis(vector: Array, box: Box, cells: np.ndarray | slice) -> Array:
     sigma = jnp.sqrt((jnp.exp(2 * shape.log_blur) + box.added_variance) / box.cell**2 - EDGE**2)
     for axis in range(3):  # each product moves its axis to the end
         parts = jnp.tensordot(parts, gaussian_matrix(line, line, sigma[axis]), (1, 1), precision="highest")
-    parts, position = parts.reshape(len(PARTS), -1)[:, cells], CELLS[:, cells] / (GRID / 2)
+    parts = parts.reshape(len(PARTS), -1)[:, cells]
+    return jnp.concatenate([parts, (1 - parts.sum(0)) * trends(CELLS[:, cells] / (GRID / 2))])
+
+
+def trends(position: np.ndarray) -> np.ndarray:
+    """The ten polynomials in `position`, shape (3, cells), up to the second degree."""
     first, second = np.triu_indices(3)
-    trends = np.concatenate([np.ones_like(position[:1]), position, position[first] * position[second]])
-    return jnp.concatenate([parts, (1 - parts.sum(0)) * trends])
+    return np.concatenate([np.ones_like(position[:1]), position, position[first] * position[second]])
 
 
 def _regress(vector: Array, box: Box) -> tuple[Array, Array]:
@@ -194,7 +213,7 @@ def _linearized(vector: Array, box: Box) -> tuple[Array, Array]:
     def evaluate(vector: Array) -> tuple[Array, Array]:
         activity, misfit = _regress(vector, box)
         priors = jnp.append((vector - box.expected) / box.spread, _implausibility(activity))
-        return misfit / (_FLOOR * jnp.linalg.norm(box.weights)), priors
+        return misfit / (FLOOR * jnp.linalg.norm(box.weights)), priors
 
     (misfit, priors), slope = jax.linearize(evaluate, vector)
     misfit_slopes, prior_slopes = jax.vmap(slope)(jnp.eye(vector.size))

@@ -31,14 +31,22 @@ def search_poses(box: Box, *, centred: bool) -> list[Box]:
 
 def turned_poses(box: Box, axes: np.ndarray, radius: float) -> list[Box]:
     """A ventricle of that outer radius in the box's middle: either way up, and two ways round."""
-    points = CELLS * box.cell
-    along = axes[0] @ points
-    across = np.linalg.norm(points - np.outer(axes[0], along), axis=0)
-    belt = (np.abs(along) < 0.7 * radius) & (np.abs(across - radius - 0.5) < 1)
-    most_blood = points @ (belt * box.values[: PEAK + 1].sum(axis=0) ** 2)
+    most_blood = axes_towards_blood(box, CELLS * box.cell, axes[0], radius)[1]
     return [
         box._replace(axes=_axes(up, side)) for up in (axes[0], -axes[0]) for side in (axes[1], most_blood)
     ]
+
+
+def axes_towards_blood(box: Box, points: np.ndarray, long_axis: np.ndarray, radius: float) -> np.ndarray:
+    """A ventricle's axes, with the right ventricle where the bolus shows most just outside `radius`."""
+    along = long_axis @ points
+    across = np.linalg.norm(points - np.outer(long_axis, along), axis=0)
+    belt = (np.abs(along) < 0.7 * radius) & (np.abs(across - radius - 0.5) < 1)
+    sides = (points - np.outer(long_axis, along))[:, belt] / across[belt]
+    tried = sides[:, :: max(1, belt.sum() // 100)]
+    near = np.exp(3 * tried.T @ sides)  # a sector about 70 degrees wide
+    bolus = near @ box.values[PEAK:MIXED, belt].sum(axis=0) / near.sum(axis=1)  # the rise has too few counts
+    return _axes(long_axis, tried[:, bolus.argmax()] if bolus.size else np.ones(3))
 
 
 def _likely_centres(box: Box) -> list[np.ndarray]:

@@ -1,128 +1,157 @@
-"""Finds the one heart in a scan, or says why there is not exactly one."""
+"""Finds the hearts in a scan, and says why there is not exactly one."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from petif_jax.errors import InputError
-from petif_jax.imaging.heart.geometry import Heart, fit_heart
+from petif_jax.imaging.heart.geometry import Ellipsoids, fit_ellipsoids
 from petif_jax.imaging.heart.model import LATE, MIXED, PEAK
 from petif_jax.imaging.heart.scene import Scene, period_weights
-from petif_jax.imaging.locate import Blob, Survey, find_blobs, peak_and_fall
+from petif_jax.imaging.locate import Survey, find_blobs, peak_and_fall
 from petif_jax.scan import Image
 
 # Lengths are in mm for a 25 g mouse, and grow with the heart's size.
-COARSEST_VOXEL = 2.0
-_SMALLEST_VIEW = 5.0
-_RADIUS = (0.8, 3.0)
-_WIDEST_VEIN = 1.05
+COARSEST_VOXEL = 2.0  # about the cavity's radius
+_SMALLEST_VIEW = 5.0  # about the ventricle's width
+_SAME_PLACE = 2.0  # a blob this near to one that was tried would give the same fit
 _ONE_HEART = 9.0  # blobs closer than this to a heart are its own chambers and vessels
 _FITS_TO_FIND = 4
 _MOST_FITS = 8  # with the search for a second heart, which may rank below four kidneys
-_HOTTEST_RV = 4.0  # the right ventricle's wall over the left's; up to 1.4 in healthy simulated hearts
 _RIVAL = 0.25  # a second heart's strength over the first's; it may have had a smaller dose
+_DRIFT = 0.5  # in radii; after more, a fit that failed is tried again from the first minutes
+
+# What a fit must be to pass for a heart. Activities are relative to the mean around it.
+_RADIUS = (0.8, 3.0)  # from a thick-walled cavity to a dilated one
+_WIDEST_VEIN = 1.05  # a narrower cavity must have a wall that stands out
+_STANDS_OUT = 1.2
+_LONGEST = 4.5  # length over width; a longer pool is a vessel
+_THINNEST = 0.25  # wall over radius; the fit gives a solid organ a mere skin
+_LEAST_BOLUS = 1.5  # in the cavity
+_BOLUS_CONTRAST = 1.7  # cavity over wall; in a solid organ, core and rim rise together
+_LEAST_IN_WALL = 0.1  # wall over cavity during the bolus: its own vessels
+_TAKES_UP = 1.6  # how much that ratio grows if the wall keeps tracer
+_FALL = {True: 0.45, False: 0.25}  # of the bolus in a minute, by whether the tracer is cleared like glucose
+_WORST_LOCATED = 0.2  # the SD of the centre; along a tube it is far more
+_HOTTEST_RV = 4.0  # the right ventricle's wall over the left's; above it, the fit may lie in an atrium
+_EMPTIES = 0.9  # a cavity's contrast after mixing over that in the bolus; a kidney keeps its own
+_SMALLER_ANIMAL = 1 / 3  # in a shared bed, by the cavity's volume; a smaller pool is a vessel
 
 
-def find_heart(image: Image, view: Survey, fwhm: float | None) -> tuple[Heart, int]:
-    """The fitted left ventricle, and the frame in which the bolus peaks there."""
-    found: list[tuple[Heart, Blob]] = []
+class Found(NamedTuple):
+    scene: Scene
+    heart: Ellipsoids
+    peak: int  # the frame in which the bolus peaks there
+
+
+def find_hearts(image: Image, view: Survey, fwhm: float | None, *, most: int = 2) -> list[Found]:
+    """Up to `most` left ventricles, the clearest first."""
+    found: list[Found] = []
     blobs = find_blobs(view)
-    for fits in range(_MOST_FITS):
-        if not blobs or len(found) > 1 or (not found and fits == _FITS_TO_FIND):
+    for fits in range(_MOST_FITS * most // 2):
+        if not blobs or len(found) == most or (not found and fits == _FITS_TO_FIND):
             break
         blob, *blobs = blobs
-        periods = period_weights(image.frames, blob.curve, blob.peak)
-        heart = _checked_fit(Scene(image, periods, fwhm, blob.centre, view.size), blob.fall, retry=not fits)
-        blobs = [other for other in blobs if np.linalg.norm(other.centre - blob.centre) > 2 * view.size]
-        if heart and all(_apart(heart.centre, other, view) for other, _ in found):
-            found.append((heart, blob))
+        scene = Scene(
+            image, period_weights(image.frames, blob.curve, blob.peak), fwhm, blob.centre, view.size
+        )
+        heart = _checked_fit(scene, blob.fall, retry=not fits)
+        blobs = [other for other in blobs if _apart(other.centre, blob.centre, _SAME_PLACE * view.size)]
+        reach = _ONE_HEART * view.size
+        if heart and all(_apart(heart.centre, other.heart.centre, reach) for other in found):
+            found.append(Found(scene, heart, blob.peak))
             rivals = [other for other in blobs if other.strength > _RIVAL * blob.strength]
-            blobs = [other for other in rivals if _apart(other.centre, heart, view)]
-            found = [found[index] for index in likeliest([fitted for fitted, _ in found])]
+            blobs = [other for other in rivals if _apart(other.centre, heart.centre, reach)]
+            found = [found[index] for index in likeliest([each.heart for each in found])]
+    return found
+
+
+def find_heart(image: Image, view: Survey, fwhm: float | None) -> Found:
+    if image.voxel_size.max() > COARSEST_VOXEL * view.size:
+        raise InputError(
+            f"voxels of {_voxel_text(image)} are too coarse to find this species' heart; check the species, "
+            "and that the header's voxel size has not been scaled up"
+        )
+    found = find_hearts(image, view, fwhm)
     if not found:
         raise InputError(
             "no heart found: nothing of its size and shape fills with the bolus and empties again; "
             "check that the scan covers the chest and the injection, the species, "
-            f"and the voxel size ({voxel_text(image)}), or give `labels`"
+            f"and the voxel size ({_voxel_text(image)}), or give `labels`"
         )
     if len(found) > 1:
         places = " and ".join(
-            str(tuple(np.rint(h.centre / image.voxel_size).astype(int).tolist())) for h, _ in found
+            str(tuple(np.rint(each.heart.centre / image.voxel_size).astype(int).tolist())) for each in found
         )
         raise InputError(
-            f"more than one heart found, at voxels {places}; crop the image to one animal, or give `labels`"
+            f"more than one heart found, at voxels {places}; run 'petif split', or give `labels`"
         )
-    return found[0][0], found[0][1].peak
+    return found[0]
 
 
 def heart_at(
-    image: Image, pool: np.ndarray, curve: np.ndarray, size: float, fwhm: float | None
-) -> Heart | None:
-    """The ventricle around a user's mask `pool`, whose mean is `curve`, if there is one."""
-    voxel = image.voxel_size / size
+    image: Image, view: Survey, pool: np.ndarray, curve: np.ndarray, fwhm: float | None
+) -> Found | None:
+    """The ventricle around a user's mask `pool`, whose mean is `curve`, if there is one.
+
+    The automatic search is tried first, so that the heart does not depend on how the mask was drawn.
+    """
+    voxel = image.voxel_size / view.size
     if voxel.max() > COARSEST_VOXEL or np.min(voxel * pool.shape) < _SMALLEST_VIEW or curve.max() <= 0:
         return None
+    centre = np.argwhere(pool).mean(axis=0) * image.voxel_size
+    for found in find_hearts(image, view, fwhm):
+        if np.linalg.norm(found.heart.axes @ (centre - found.heart.centre) / found.heart.half_axes) < 0.5:
+            return found
     peak, fall = peak_and_fall(image.frames, curve)
-    centre, periods = (
-        np.argwhere(pool).mean(axis=0) * image.voxel_size,
-        period_weights(image.frames, curve, peak),
-    )
-    return _checked_fit(Scene(image, periods, fwhm, centre, size), fall, centred=True)
+    scene = Scene(image, period_weights(image.frames, curve, peak), fwhm, centre, view.size)
+    heart = _checked_fit(scene, fall, centred=True)
+    return Found(scene, heart, peak) if heart else None
 
 
-def _checked_fit(scene: Scene, fall: float, *, centred: bool = False, retry: bool = True) -> Heart | None:
-    heart = fit_heart(scene, centred=centred)
-    if _is_beside_the_wall(heart) and not centred:
-        scene = scene._replace(origin=heart.rv_centre)
-        heart = fit_heart(scene, centred=True)
-    if _is_heart(scene.image, heart, scene.size, fall):
-        return heart
-    if not retry or np.linalg.norm(np.ptp(heart.shifts, axis=0)) < 0.5 * heart.radius:
+def _checked_fit(
+    scene: Scene, fall: float, *, centred: bool = False, retry: bool = True
+) -> Ellipsoids | None:
+    fits = [fit_ellipsoids(scene, centred=centred)]
+    heart = fits[0]
+    cavity, wall, _, rv_wall = heart.activity[:4, LATE]
+    if rv_wall > _HOTTEST_RV * max(cavity, wall) and not centred:
+        fits.append(fit_ellipsoids(scene._replace(origin=heart.rv_centre), centred=True))
+    if hearts := [fit for fit in fits if _is_heart(scene, fit, fall)]:
+        return max(hearts, key=lambda fit: fit.volume)  # the left ventricle is the largest chamber
+    if not retry or np.linalg.norm(np.ptp(heart.shifts, axis=0)) < _DRIFT * heart.radius:
         return None
     # After a drift of a radius, the late wall lies where the bolus was. The first minutes sort that out.
     first_minutes = scene.periods * (np.arange(len(scene.periods)) <= MIXED)[:, None]
-    early = fit_heart(scene._replace(periods=first_minutes), centred=centred)
-    heart = fit_heart(scene._replace(origin=early.centre, shifts=early.shifts), centred=True)
-    return heart if _is_heart(scene.image, heart, scene.size, fall) else None
+    early = fit_ellipsoids(scene._replace(periods=first_minutes), centred=centred)
+    heart = fit_ellipsoids(scene._replace(origin=early.centre, shifts=early.shifts), centred=True)
+    return heart if _is_heart(scene, heart, fall) else None
 
 
-def _is_heart(image: Image, heart: Heart, size: float, fall: float) -> bool:
+def _is_heart(scene: Scene, heart: Ellipsoids, fall: float) -> bool:
     """Whether a fit is a cavity of blood inside a wall, given the `fall` of the bolus there."""
-    (cavity, wall), radius, shape = heart.activity[:2], heart.radius / size, heart.shape
-    if _is_beside_the_wall(heart):
+    (cavity, wall), radius, shape = heart.activity[:2], heart.radius / scene.size, heart.shape
+    if cavity[PEAK] < max(_LEAST_BOLUS, _BOLUS_CONTRAST * wall[PEAK]):
         return False
-    if cavity[PEAK] < max(1.5, 1.7 * wall[PEAK]):  # activities are relative to the surroundings
-        return False
-    # In a solid organ, core and rim rise and fall together, and more slowly than blood.
-    in_bolus = max(wall[PEAK] / cavity[PEAK], 0.1)
-    takes_up = np.any(wall[MIXED:] > np.maximum(1.6 * in_bolus * cavity[MIXED:], 0))
-    blood_like = fall > (0.45 if image.tracer.traces_glucose else 0.25)  # others may skip the wall
-    hollow = (takes_up or blood_like) and np.exp(shape.log_wall) > 0.3
-    # A vein is long and narrow, and no wall stands out around it.
-    narrowest = _RADIUS[0] if wall[MIXED:].max() > 1.2 else _WIDEST_VEIN
-    sized = narrowest < radius < _RADIUS[1] and np.exp(shape.log_length) < 4.5
-    located = np.sqrt(np.trace(heart.covariance[:3, :3])) < 0.2
-    return bool(hollow and sized and located)
+    in_bolus = max(wall[PEAK] / cavity[PEAK], _LEAST_IN_WALL)
+    takes_up = np.any(wall[MIXED:] > np.maximum(_TAKES_UP * in_bolus * cavity[MIXED:], 0))
+    blood_like = fall > _FALL[scene.image.tracer.traces_glucose]
+    hollow = (takes_up or blood_like) and np.exp(shape.log_wall) > _THINNEST
+    narrowest = _RADIUS[0] if wall[MIXED:].max() > _STANDS_OUT else _WIDEST_VEIN
+    sized = narrowest < radius < _RADIUS[1] and np.exp(shape.log_length) < _LONGEST
+    return bool(hollow and sized and np.sqrt(np.trace(heart.covariance[:3, :3])) < _WORST_LOCATED)
 
 
-def _is_beside_the_wall(heart: Heart) -> bool:
-    """Whether the fit has taken an atrium for the cavity, and the left ventricle for the right."""
-    cavity, wall, _, rv_wall = heart.activity[:4, LATE]
-    return bool(rv_wall > _HOTTEST_RV * max(cavity, wall))
-
-
-def likeliest(hearts: list[Heart]) -> list[int]:
+def likeliest(hearts: list[Ellipsoids]) -> list[int]:
     """The indices of those that still pass for a heart beside the others."""
-    # A kidney can pass for one alone, but unlike a cavity it stays as far above its surroundings.
-    empties = [i for i, h in enumerate(hearts) if h.activity[0, MIXED] < 0.9 * h.activity[0, PEAK]]
-    # Animals that share a bed are of a size, so a much smaller pool is a vessel.
-    volumes = {
-        i: hearts[i].radius ** 3 * np.exp(hearts[i].shape.log_length) for i in empties or range(len(hearts))
-    }
-    return [index for index, volume in volumes.items() if volume > max(volumes.values()) / 3]
+    empties = [i for i, h in enumerate(hearts) if h.activity[0, MIXED] < _EMPTIES * h.activity[0, PEAK]]
+    volumes = {i: hearts[i].volume for i in empties or range(len(hearts))}
+    return [index for index, volume in volumes.items() if volume > _SMALLER_ANIMAL * max(volumes.values())]
 
 
-def voxel_text(image: Image) -> str:
+def _voxel_text(image: Image) -> str:
     return " x ".join(f"{size:.3g}" for size in image.voxel_size) + " mm"
 
 
-def _apart(position: np.ndarray, heart: Heart, view: Survey) -> bool:
-    return bool(np.linalg.norm(position - heart.centre) > _ONE_HEART * view.size)
+def _apart(first: np.ndarray, second: np.ndarray, distance: float) -> bool:
+    return bool(np.linalg.norm(first - second) > distance)

@@ -1,0 +1,260 @@
+"""Refines a fit of ellipsoids into the left ventricle's own form, uptake and blur."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from scipy import optimize
+
+from petif_jax.compute import in_threads
+from petif_jax.imaging.blur import FWHM_PER_SIGMA
+from petif_jax.imaging.heart import form as free
+from petif_jax.imaging.heart import model
+from petif_jax.imaging.heart.form import BLOOD, BROAD, FINE, NARROW, WALL, Blur, Form, Target
+from petif_jax.imaging.heart.geometry import Ellipsoids
+from petif_jax.imaging.heart.model import MIXED, PEAK, SPREAD, Box, Shape
+from petif_jax.imaging.heart.motion import follow
+from petif_jax.imaging.heart.poses import axes_towards_blood
+from petif_jax.imaging.heart.scene import Scene, ellipsoid_window, period_weights
+
+_ROUNDS = ((15, 2), (25, 1), (80, 1))  # evaluations of each start, and how many are kept
+_LIVER_SIDE = 75.0  # the cost of a base that points at the liver; a closed wall has no other sign
+_CLEAR_SIDE = 0.3  # a cosine; the liver lies obliquely below the apex
+_RV = {"rv_centre": (0.15, 1.15, 0.0), "rv_log_axes": np.log([2.1, 1.3, 1.5])}
+# The warp now takes what is irregular, so the ellipsoids are held nearer to the usual.
+_SPREAD = SPREAD._replace(
+    flattening=0.1,
+    log_length=0.15,
+    log_wall=0.15,
+    base=0.2,
+    rv_centre=(0.15, 0.25, 0.15),
+    rv_log_axes=(0.15,) * 3,
+)
+# About what an image leaves unknown of each parameter. L-BFGS needs far fewer steps in such units.
+_STEP = Shape(
+    centre=(0.03,) * 3,
+    turn=(0.03,) * 3,
+    log_radius=0.015,
+    log_length=0.015,
+    flattening=0.015,
+    log_wall=0.04,
+    log_apex=0.1,
+    base=0.02,
+    rv_centre=(0.05,) * 3,
+    rv_log_axes=(0.04,) * 3,
+    liver_centre=(0.2,) * 3,
+    vein_end=(0.3,) * 3,
+    vein_direction=(0.1,) * 3,
+    log_blur=0.02,
+).vector()
+_ROUND = 0.6  # a cavity with a lower `log_length` may have been fitted sideways
+_WASHOUT = 90.0  # seconds that the tracer stays in the wall at first
+
+
+class Heart(NamedTuple):
+    """The heart on a cube of `FINE` cells along the image's axes, averaged over the beat, in mm."""
+
+    centre: np.ndarray  # of the cube, from the image's first voxel
+    cell: float
+    axes: np.ndarray  # rows: apex to base, towards the right ventricle, and the third
+    parts: np.ndarray  # (model.PARTS, x, y, z): the share of each cell
+    sources: np.ndarray  # (form.SOURCES, x, y, z); the wall's has a mean of one in the left ventricle
+    uptake: np.ndarray  # (x, y, z), over the wall's mean
+    thickening: np.ndarray  # (x, y, z): the wall's thickness over that of a regular one
+    wall_blur: Blur  # of scanner and motion together
+    blood_blur: Blur
+    activity: np.ndarray  # (form.SOURCES, periods); each period has a scale of its own
+    shifts: np.ndarray  # (frames, 3), from its mean position
+    size: float  # expected from the animal's weight, over a 25 g mouse's
+    radius: float  # of the cavity
+    wall_thickness: float
+    half_length: float  # from the centre to the apex's outer surface
+    sharper_blood: float  # the blood's blur against the wall's, in SDs of the prior
+
+    @property
+    def fwhm(self) -> float:
+        """Of a Gaussian that halves the same frequency as the wall's blur does."""
+        sigma, power, overshoot = self.wall_blur
+        half = optimize.brentq(lambda q: q**power - overshoot * np.log1p(q) - np.log(2), 0, 1e3)
+        return float(FWHM_PER_SIGMA * self.cell * np.prod(sigma) ** (1 / 3) * np.sqrt(np.log(2) / half))
+
+
+class _Trial(NamedTuple):
+    scene: Scene
+    target: Target
+    form: Form
+    cost: float = 0.0
+
+
+def refine(scene: Scene, rough: Ellipsoids) -> Heart:
+    """The heart that `rough` was fitted to in `scene`."""
+    size, scene = scene.size, scene._replace(origin=rough.centre, shifts=rough.shifts)
+    towards_liver = _towards_liver(scene)
+    half_axes = rough.half_axes + 1.2 * rough.fwhm
+    cell = 1.1 * np.linalg.norm(rough.axes.T * half_axes, axis=1).max() / (FINE / 2 - 1)
+    window = ellipsoid_window(FINE, rough.axes, half_axes / cell)
+    scene = scene._replace(size=rough.size, cell=cell / rough.size, window=window)
+
+    def doubt(trial: _Trial) -> float:
+        side = np.clip(trial.target.box.axes[0] @ towards_liver / _CLEAR_SIDE, -1, 1)
+        return trial.cost + _LIVER_SIDE * float(side)
+
+    # Ellipsoids may pass off their misfit as motion, so the likeliest start is also tried with none.
+    still = _starts(scene._replace(shifts=0 * rough.shifts), rough, size, towards_liver)
+    trials = [*_starts(scene, rough, size, towards_liver), min(still, key=doubt)]
+    for evaluations, kept in _ROUNDS:
+        improved = sorted(in_threads(partial(_improved, evaluations=evaluations), trials), key=doubt)
+        trials = [_followed(trial) for trial in improved[:kept]]
+    return _heart(trials[0], size)
+
+
+def _towards_liver(scene: Scene) -> np.ndarray:
+    """The side that is most active just beyond the heart, once the bolus has mixed."""
+    wide = scene._replace(cell=1.2)
+    box, points = wide.box(), wide.cells
+    side = points @ (box.weights * (np.linalg.norm(points, axis=0) > 6.5) * box.values[MIXED] ** 2)
+    return side / (np.linalg.norm(side) + 1e-9)
+
+
+def _starts(scene: Scene, rough: Ellipsoids, size: float, towards_liver: np.ndarray) -> list[_Trial]:
+    """The ventricle either way up. Ellipsoids often take an atrium for the right one, so that starts anew."""
+    box, old = scene.box(), rough.shape
+    liver = old.liver_centre - old.centre
+    if liver @ towards_liver < 0.7 * np.linalg.norm(liver):
+        liver = (model.LIVER_RADIUS + 3.5) * towards_liver
+    around = {
+        "liver_centre": liver,
+        "vein_end": old.vein_end - old.centre,
+        "vein_direction": old.vein_direction,
+        **_RV,
+    }
+    box = box._replace(
+        expected=model.as_shape(box.expected)._replace(**around).vector(),
+        # A stated resolution is only a guide to what the reconstruction makes of it.
+        spread=_SPREAD._replace(log_blur=0.15 if scene.fwhm else SPREAD.log_blur).vector(),
+    )
+    # The middle of the wall is well known, and its thickness is not.
+    thickness = np.sqrt(rough.wall_thickness * size**0.8)
+    radius = rough.radius + (rough.wall_thickness - thickness) / 2
+    log_length = old.log_length + np.log(rough.radius / radius)
+    stretch = max(_ROUND - log_length, 0)
+    start = Shape(
+        log_radius=np.log(radius / rough.size) - stretch / 3,
+        log_length=log_length + stretch,
+        log_wall=np.log(thickness / radius) + stretch / 3,
+        base=np.clip(old.base, 0.55, 1),
+        log_blur=(2 * old.log_blur + model.as_shape(box.expected).log_blur) / 3,
+        **around,
+    )
+    upright = [(rough.axes[0], start), (rough.axes[1], start._replace(base=0.6))][: 1 + int(stretch > 0.1)]
+    outer = rough.half_axes[1] / rough.size
+    poses = [
+        (axes_towards_blood(box, scene.cells, way * up, outer), shape)
+        for up, shape in upright
+        for way in (1, -1)
+    ]
+    sizes = 9, 3, (len(box.values), 3), (4, *[BROAD.shape[1]] * 3), (4, *[NARROW.shape[1]] * 3)
+    zeros, target = [np.zeros(size, np.float32) for size in sizes], _target(box, np.zeros(len(box.values)))
+    # Far from its threshold the field of scar has almost no gradient, so it starts nearer.
+    zeros[-1][1, -1, -1, -1] = -0.9 / NARROW[FINE // 2, -1] ** 3
+    return [
+        _Trial(
+            scene,
+            target._replace(box=box._replace(axes=axes)),
+            Form((shape.vector() - box.expected) / box.spread, *zeros),
+        )
+        for axes, shape in poses
+    ]
+
+
+def _target(box: Box, early_uptake: np.ndarray) -> Target:
+    slopes = np.gradient(box.values.reshape(-1, FINE, FINE, FINE), box.cell, axis=(1, 2, 3))
+    return Target(box, np.stack(slopes, 1).reshape(len(box.values), 3, -1), early_uptake.astype(np.float32))
+
+
+def _followed(trial: _Trial) -> _Trial:
+    """The trial with each frame registered to it, and with the periods of its cavity's own curve."""
+    frames, box = trial.scene.image.frames, trial.target.box
+    basis = np.asarray(free.explain(trial.form, trial.target).basis)
+    scene = follow(trial.scene, basis, box.weights)
+    volumes, basis = scene.volumes() * box.weights, basis * box.weights
+    blood = volumes @ basis.T @ np.linalg.inv(basis @ basis.T + 0.05 * np.eye(len(basis)))[BLOOD]
+    near_peak = np.abs(frames.middle - scene.periods[PEAK] @ frames.middle) < 30 + frames.duration / 2
+    scene = scene._replace(periods=period_weights(frames, blood, int(np.argmax(blood * near_peak))))
+
+    # Within a minute, any muscle's uptake has about the same course, so later periods give the peak's.
+    kept = (np.tri(len(blood)) - np.eye(len(blood)) / 2) * np.exp(
+        -np.abs(frames.middle[:, None] - frames.middle) / _WASHOUT
+    )
+    scale = np.maximum(np.linalg.norm(scene.periods @ volumes, axis=1), 1e-30)
+    tissue, period = scene.periods @ kept @ (blood * frames.duration) / scale, np.arange(len(scale))
+    later = np.isin(period, (PEAK + 1, PEAK + 2))
+    early_uptake = (
+        (period == PEAK) - later * tissue[PEAK] / (tissue @ later) if tissue @ later > 0 else 0 * period
+    )
+    target = _target(box._replace(values=scene.box().values), early_uptake)
+    return _Trial(scene, target, trial.form._replace(moves=0 * trial.form.moves))
+
+
+def _improved(trial: _Trial, evaluations: int) -> _Trial:
+    """By L-BFGS: with thousands of parameters, a gradient is far cheaper than a Jacobian."""
+
+    def of_modes(modes: np.ndarray, information: tuple[float, ...]) -> np.ndarray:
+        x, y, z = np.ix_(*[np.mean(modes**2, axis=0)] * 3)
+        return (1 + np.multiply.outer(information, x * y * z)) ** -0.5
+
+    def as_form(point: np.ndarray) -> Form:
+        parts = np.split((point * units).astype(np.float32), np.cumsum([part.size for part in trial.form]))
+        return Form(*(part.reshape(like.shape) for part, like in zip(parts, trial.form, strict=False)))
+
+    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
+        cost, gradient = jax.device_get(free.cost_and_gradient(as_form(point), target))
+        return float(cost), np.concatenate(gradient, axis=None) * units
+
+    target = jax.device_put(trial.target)
+    scales = [np.full(9, 0.3), np.full(3, 0.3), np.full(trial.form.moves.size, 0.15)]
+    fields = of_modes(BROAD, (1000, 1000, 1000, 200)), of_modes(NARROW, (300,) * 4)
+    units = np.concatenate([np.minimum(_STEP / trial.target.box.spread, 1), *scales, *fields], axis=None)
+    start, options = np.concatenate(trial.form, axis=None) / units, {"maxfun": evaluations, "maxcor": 25}
+    found = optimize.minimize(evaluate, start, jac=True, method="L-BFGS-B", options=options)
+    return trial._replace(form=as_form(found.x), cost=found.fun)
+
+
+def _heart(trial: _Trial, size: float) -> Heart:
+    scene = trial.scene
+    drawn, _, activity = jax.device_get(free.explain(trial.form, trial.target))
+    shape = free.as_shape(trial.form, trial.target.box)
+    parts, sources, uptake, thickening = (
+        np.maximum(v, 0).reshape(*v.shape[:-1], FINE, FINE, FINE) for v in drawn[:4]
+    )
+    mean_uptake, activity = np.average(uptake, weights=parts[1]), np.array(activity[: len(sources)])
+    sources[WALL] /= mean_uptake
+    activity[WALL] *= mean_uptake
+    # Sizes are those of regular ellipsoids with the same volumes.
+    length, apex = np.exp([shape.log_length, shape.log_apex])
+    cavity, wall = drawn.closed * scene.size**3 / (4 / 3 * np.pi)
+    radius = float(cavity / length) ** (1 / 3)
+    roots = np.roots(np.polysub(apex * np.poly([-radius, -radius, -radius * length / apex]), [cavity + wall]))
+    thickness = float(roots.real.max())
+    axes = np.asarray(model.turned(trial.target.box.axes, shape.turn))
+    seen = axes_towards_blood(trial.target.box, scene.cells, axes[0], (radius + thickness) / scene.size)
+    mean = np.average(scene.shifts, axis=0, weights=scene.image.frames.duration)
+    return Heart(
+        scene.origin + mean,
+        scene.cell * scene.size,
+        axes if seen[1] @ axes[1] > 0.5 else seen,  # a right ventricle that is barely resolved may go astray
+        parts,
+        sources,
+        uptake / mean_uptake,
+        thickening,
+        drawn.wall_blur,
+        drawn.blood_blur,
+        activity,
+        scene.shifts - mean,
+        size,
+        radius,
+        thickness,
+        float(radius * length + thickness),
+        float(trial.form.blur[5:8] @ np.array([-1, 1, 1]) / 3),
+    )
