@@ -82,7 +82,11 @@ def find_organs(regions: Sequence[str], chosen: Mapping[str, str] | None = None)
 def required_row(organ: str, found: Mapping[str, int], regions: Sequence[str]) -> int:
     """The index of an organ that a method cannot do without."""
     if organ not in found:
-        label, other = ("LV", ", or use `method=population`") if organ == "lv" else (organ, "")
+        label, other = (
+            ("LV", ", a vessel with `vena_cava=NAME`, or use `method=population`")
+            if organ == "lv"
+            else (organ, "")
+        )
         raise InputError(
             f"no {label} curve among {', '.join(regions[:8])}; name it with `{organ}=NAME`{other}"
         )

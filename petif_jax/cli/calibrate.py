@@ -48,10 +48,10 @@ def run(arguments: argparse.Namespace) -> int:
     )
     for warning in found.warnings:
         complain(f"warning: {warning} {advice_of(warning)}".rstrip())
-    print(f"Calibrated on {found.calibration.animals} animals.")
+    print(f"Calibrated on {found.calibration.animals} animals that have blood.")
     print("Median absolute error of Ki_patlak, with each animal left out in turn:")
     for priors, rows in found.validation.groupby("priors", sort=False):
         errors = (f"{row.region} {percent(row.error).lstrip('+')}" for row in by_region(rows).itertuples())
-        print(f"  {priors}: {', '.join(errors)}")
+        print(f"  {priors} the calibration: {', '.join(errors)}")
     print((arguments.out / ("calibration.json" if arguments.noreport else "report.html")).resolve())
     return 0

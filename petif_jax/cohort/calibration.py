@@ -35,7 +35,8 @@ from petif_jax.scan import Blood, Image
 
 LEAST_ANIMALS = 3
 _ROUNDS = 4
-_MOST_RECOVERY = 1.1  # r_b + S_mb; a sharpening reconstruction can pass 1, but not by more
+_OUTLIER = 3.5  # SDs of a left-out scan's Ki
+_MOST_RECOVERY = 1.15  # r_b + S_mb; a sharpening reconstruction can pass 1, but not by more
 _SPOILED = (Fit.STARTED_LATE, Fit.CIRCULATION_STOPPED, Fit.REGIONS_SWAPPED, Fit.NOT_CONVERGED)
 
 
@@ -93,13 +94,31 @@ def calibrate(scans: Mapping[str, Cannulated], species: str, earlier: Sequence[F
         traits={name: traits[name].dropna().round(4).tolist() for name in traits},
     )
     total = np.median([fit.parameters["r_b"] + fit.parameters["S_mb"] for fit in fits.values()])
-    warnings += [Lab.IMPOSSIBLE_RECOVERY(total=total)] * bool(total > _MOST_RECOVERY)
+    if total > _MOST_RECOVERY:
+        raise InputError(
+            f"by this blood the LV region sees {total:.2f} times what is there, and more than 1 is not "
+            "possible; check the counter against the scanner, and the blood's decay correction"
+        )
 
     def validated(name: str) -> pd.DataFrame:
         others = [score for other, score in scores.items() if kept[other].subject != kept[name].subject]
         return _validation(kept[name].evidence, calibration, _combined(prior, at, others)).assign(scan=name)
 
-    return Calibrated(calibration, pd.concat(in_threads(validated, kept), ignore_index=True), tuple(warnings))
+    validation = pd.concat(in_threads(validated, kept), ignore_index=True)
+    if outlier := _outlier(validation):
+        warning = Lab.LEFT_OUT_OF_CALIBRATION(scan=outlier, cause="its blood contradicts the other animals'.")
+        return calibrate(
+            {name: kept[name] for name in kept if name != outlier}, species, [*warnings, warning]
+        )
+    return Calibrated(calibration, validation, tuple(warnings))
+
+
+def _outlier(validation: pd.DataFrame) -> str | None:
+    """The scan that the others' calibration misses by most, if by too much. Its hottest region decides."""
+    rows = validation.query("priors == 'after' and Ki_patlak_low > 0 and Ki_measured > 0")
+    rows = rows.loc[rows.groupby("scan")["Ki_measured"].idxmax()].set_index("scan")
+    distance = abs(np.log1p(rows["error"])) / (np.log(rows["Ki_patlak_high"] / rows["Ki_patlak_low"]) / 3.92)
+    return str(distance.idxmax()) if distance.max() > _OUTLIER else None
 
 
 def _check_count(scans: Mapping[str, Cannulated], warnings: Sequence[str]) -> None:

@@ -37,6 +37,11 @@ class Fit(Code):
         "The blood's SUV is far from any usual animal's. Check the dose, the weight, the unit and the "
         "injection. The fit did not rely on SUV.",
     )
+    ODD_SUV = (
+        Level.WARNING,
+        "The regions' SUV of about {suv:.2g} is far from any usual tissue's, and the population curve rests "
+        "on it. Check the dose, the weight and the unit.",
+    )
     UNUSUAL_KINETICS = Level.WARNING, "The {region} curve is unusual for FDG. Check {causes}."
     STARTED_LATE = (
         Level.WARNING,
@@ -64,7 +69,7 @@ class Fit(Code):
     DECAY_CORRECTED_TWICE = (
         Level.WARNING,
         "The curves look as if they were corrected for decay twice, which makes Ki about 15% too high. Check "
-        "the export and `decay_corrected`.",
+        "the export and `decay_corrected`. Animals that clear FDG very slowly can look the same.",
         _DECAY_REMEDY,
     )
     UPTAKE_CHANGED = (
@@ -78,7 +83,7 @@ class Fit(Code):
         "No curve changes after about {minutes:.0f} min, as when the animal has died. Ki is not valid.",
         "Analyse the frames before that time alone.",
     )
-    POOR_FIT = (
+    INPUT_FITS_POORLY = (
         Level.WARNING,
         "The model does not follow {regions} well; see the residuals. Motion is one possible cause.",
     )
@@ -110,7 +115,7 @@ class Recovery(Code):
         Level.NOTE,
         "The wall's recovery follows from its thickness of {thickness:g} mm and a resolution of {fwhm:g} mm.",
     )
-    THICKNESS_NOT_REMOVED = (
+    TYPICAL_WALL = (
         Level.NOTE,
         "Ki_corrected rests on the recovery of a typical wall, so a thicker wall reads as higher uptake. "
         "To remove that, give `wall_thickness` and `fwhm`.",
@@ -140,11 +145,6 @@ class Lab(Code):
         "A calibration holds for one scanner, reconstruction and way of drawing regions.",
     )
     LEFT_OUT_OF_CALIBRATION = Level.WARNING, "The scan {scan} was left out: {cause}"
-    IMPOSSIBLE_RECOVERY = (
-        Level.WARNING,
-        "By this blood the LV region sees {total:.2f} times what is there, and more than 1 is not possible.",
-        "Check the counter's calibration against the scanner, and the blood's decay correction.",
-    )
 
 
 class Shared(Code):

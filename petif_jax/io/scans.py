@@ -66,7 +66,8 @@ def read_scan(
             )
         if (injection := scan.acquisition.injection_time or 0.0) >= scan.frames.end[-1]:
             raise InputError(
-                f"the injection, at {injection:g} s, comes after the last frame; give `injection_time`"
+                f"the injection, at {injection:g} s, comes after the last frame; `injection_time` is "
+                "negative for an injection before the scan"
             )
         described = vars(replace(scan, sources=(*filter(Path.is_file, paths), *stored.header.companions)))
         if isinstance(stored, StoredCurves):

@@ -21,7 +21,10 @@ def as_lines(blood: Blood) -> tuple[np.ndarray, np.ndarray, int]:
     columns = np.array([values for values in (blood.whole_blood, blood.plasma) if values is not None])
     kept = ~np.any([_dropouts(blood.time, values) for values in columns], 0)
     if kept.sum() < _MIN_SAMPLES:
-        raise InputError(f"{kept.sum()} samples are too few for an input function; pass them as `samples`")
+        raise InputError(
+            f"an input function needs {_MIN_SAMPLES} blood samples, not {kept.sum()}; give so "
+            "few as `samples`, or in a study's column samples"
+        )
     lost = int((~kept).sum())
     if np.all(blood.end > blood.start):
         time, columns = through_frames(Frames(blood.start[kept], blood.end[kept]), columns[:, kept])

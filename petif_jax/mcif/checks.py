@@ -51,7 +51,7 @@ def check_fit(
         if distance > _UNUSUAL:
             findings.append(Fit.UNUSUAL_KINETICS(region=region, causes=causes))
         if drifting := [name for slot, name in regions.items() if noise.drift[slot] > _DRIFTING]:
-            findings.append(Fit.POOR_FIT(regions=", ".join(drifting)))
+            findings.append(Fit.INPUT_FITS_POORLY(regions=", ".join(drifting)))
         if "myocardium" in rows and _seem_swapped(posterior):
             findings.append(Fit.REGIONS_SWAPPED())
     return (*findings, *check_scale(curves, problem, posterior))

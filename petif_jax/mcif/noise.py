@@ -17,6 +17,7 @@ from petif_jax.arrays import Values
 from petif_jax.frames import Frames
 from petif_jax.tracer import F18_HALF_LIFE
 
+_BASELINE = 30.0  # seconds before the arrival that still count
 _JITTER = 0.008  # frame to frame, of a region's activity
 _FIRST_PASS = 0.03  # the same while the bolus passes, whose shape the model only approximates
 _UNMIXED = 0.5  # the share of a vein's first pass that the arteries do not see
@@ -55,6 +56,9 @@ def describe_noise(frames: Frames, values: np.ndarray, onset: float, vein_until:
 
     Until `vein_until` seconds, the first region is a vein that carries the dose before it has mixed.
     """
+    # Frames long before the tracer arrives are empty, and would pass for evidence that there is no noise.
+    skipped = int(np.sum(frames.end < onset - _BASELINE))
+    frames, values = Frames(*(edge[skipped:] for edge in frames)), values[:, skipped:]
     typical = np.average(np.abs(values), 1, frames.duration)[:, None]
     # Averaging with the neighbours keeps a frame that is low by chance from gaining weight.
     beside = np.pad(np.abs(values), ((0, 0), (1, 1)), "edge")
@@ -72,7 +76,10 @@ def describe_noise(frames: Frames, values: np.ndarray, onset: float, vein_until:
     relative = relative + unmixed[:, :, None] * unmixed[:, None] * (1 + np.eye(len(elapsed)) / 4)
     scaled = level / count_sd
     shape, vectors = np.linalg.eigh(scaled[:, :, None] * relative * scaled[:, None])
-    return Noise(vectors.mT / count_sd[:, None], shape)
+    before = (skipped, 0)
+    return Noise(
+        np.pad(vectors.mT / count_sd[:, None], ((0, 0), before, before)), np.pad(shape, ((0, 0), before))
+    )
 
 
 def likeliest_levels(noise: Noise, squares: Float[Array, "regions frames"]) -> NoiseLevels:

@@ -156,7 +156,10 @@ def _lay_out(
         }
     if rough_suv:
         priors = priors | {"blood_level": priors["blood_level"]._replace(spread=np.array(FLAT))}
-    design = _design(curves, species, organs, bolus)
+    # With no curve to fit, the input may as well reach a sample that was drawn after the scan.
+    end = curves.frames.end[-1]
+    end = np.clip(samples.time.max(), end, 2 * end - bolus.onset) if samples and not rows else end
+    design = _design(curves, species, organs, bolus, end)
     signed = {
         "onset": Prior(np.array(bolus.onset), np.array(max(5.0, bolus.resolution / 2))),
         "lead": Prior(
@@ -217,8 +220,8 @@ def _padded(problem: Problem, organs: int, frames: int) -> Problem:
     return jax.tree.map(lambda part: np.asarray(part, np.float32), problem)
 
 
-def _design(curves: Curves, species: str, organs: list[str], bolus: Bolus) -> Design:
-    time, padded, eye = _knots(curves.frames, bolus), pad_times(curves.frames), np.eye(KNOTS)
+def _design(curves: Curves, species: str, organs: list[str], bolus: Bolus, end: float) -> Design:
+    time, padded, eye = _knots(bolus, end), pad_times(curves.frames), np.eye(KNOTS)
     real = pad(np.ones_like(curves.frames.start))
     unit = jax.tree.map(lambda part: real * np.asarray(part), _unit_responses(Input(time, eye, eye), padded))
     slope = (reading_weights(time, padded.end) - reading_weights(time, padded.start)).T / padded.duration
@@ -235,11 +238,11 @@ def _design(curves: Curves, species: str, organs: list[str], bolus: Bolus) -> De
     )
 
 
-def _knots(frames: Frames, bolus: Bolus) -> np.ndarray:
+def _knots(bolus: Bolus, end: float) -> np.ndarray:
     """Even over the bolus, then in step with the time since it."""
     first = bolus.onset - max(8, bolus.resolution)
     passed = max(bolus.peak - bolus.onset + 25, 45)
-    tail = np.geomspace(passed, frames.end[-1] - bolus.onset, KNOTS // 2)
+    tail = np.geomspace(passed, end - bolus.onset, KNOTS // 2)
     return np.append(np.linspace(first, bolus.onset + passed, KNOTS // 2, endpoint=False), bolus.onset + tail)
 
 

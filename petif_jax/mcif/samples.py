@@ -24,7 +24,7 @@ from petif_jax.scan import Blood
 ROWS = 12  # more samples are averaged in groups
 _ERROR = 0.04  # pipetting, counting and cross-calibration
 _TIMING_ERROR = 0.3  # further error during the bolus, which a line delays and broadens
-_LATEST = 1.1  # times the scan's length; the input is extended that far along its last slope
+_LATEST = 1.1  # times the scan's end, from the injection; the input is extended that far along its last slope
 _TAILS = 8.0  # Student's degrees of freedom for the prediction, since some animals are unlike the priors
 
 # The logarithms of a fault's factor, and their prior. Nearly every mishap in a lab lowers a sample.
@@ -51,7 +51,7 @@ def lay_out_samples(blood: Blood | None, knots: np.ndarray, bolus: Bolus, *, che
     weights = np.zeros((2, ROWS, knots.size))
     values, precision, times = np.ones(ROWS), np.zeros(ROWS), np.zeros(ROWS)
     if blood is not None:
-        if blood.time.max() > _LATEST * knots[-1]:
+        if blood.time.max() - bolus.onset > _LATEST * (knots[-1] - bolus.onset):
             raise InputError(
                 f"a blood sample at {blood.time.max():g} s is long after the scan's end at "
                 f"{knots[-1]:g} s; check the unit of its time"

@@ -20,7 +20,6 @@ from petif_jax.quantify.tables import Kinetics, fit_kinetics, input_table
 from petif_jax.quantify.tissue_models import choose_models, main_results
 from petif_jax.quantify.uptake import lumped_constant
 from petif_jax.scan import Blood, Labels, Scan
-from petif_jax.species import check_weight
 from petif_jax.tracer import PlasmaRatio
 
 if TYPE_CHECKING:
@@ -99,8 +98,7 @@ def quantify(
     )
     scan, chosen = evidence.scan, evidence.settings
     with naming(scan.source):
-        doubts = check_weight(chosen.species, scan.acquisition.weight)
-        curves, doubts = evidence.curves, (*doubts, *(regions.warnings if regions else ()))
+        curves, doubts = evidence.curves, evidence.warnings
         lumped_constant(evidence, "myocardium")  # a misspelt organ is found before the fit
         models, choice = choose_models(evidence)
         estimate = estimate_input(evidence)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from petif_jax.calibration import Calibration
+from petif_jax.findings import Finding
 from petif_jax.kinetics.ki_intervals import WallDrift
 from petif_jax.kinetics.sampled import Input
 from petif_jax.mcif.priors import PriorChanges
@@ -30,6 +31,7 @@ class Evidence(NamedTuple):
     priors: PriorChanges  # what an image implies, as `fit_mcif` takes it
     own_priors: PriorChanges = MappingProxyType({})  # the user's, which override those
     calibration: Calibration | None = None
+    warnings: tuple[Finding, ...] = ()  # about the animal and its image, whatever the input
 
     @property
     def surroundings(self) -> np.ndarray:

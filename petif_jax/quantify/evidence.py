@@ -8,6 +8,7 @@ import numpy as np
 
 from petif_jax.calibration import Calibration
 from petif_jax.errors import InputError, naming
+from petif_jax.findings import Finding
 from petif_jax.io import read_calibration
 from petif_jax.kinetics.arrival import shows_arrival
 from petif_jax.kinetics.patlak import MIN_LATE_FRAMES, T_STAR, late_frames
@@ -48,7 +49,9 @@ def gather_evidence(
     with naming(scan.source):
         settings = _checked_timing(scan, settings)
         suv_window(scan.frames, settings.suv_window)
-        check_weight(settings.species, scan.acquisition.weight)
+        warnings = _check_animal(scan, settings.species)
+        if settings.method == "population" and isinstance(scan, Image) and not labels:
+            raise InputError("regions are found by the bolus, so with a population curve give `labels`")
         if calibration:  # a population curve takes only its blood
             uses_image = (
                 calibration.from_images if settings.method == "population" else isinstance(scan, Image)
@@ -69,6 +72,7 @@ def gather_evidence(
             regions.priors if regions else {},
             priors or {},
             calibration,
+            (*warnings, *(regions.warnings if regions else ())),
         )
     return evidence, regions
 
@@ -88,6 +92,17 @@ def _checked_timing(scan: Scan, settings: Settings) -> Settings:
             raise NoBolus(f"no bolus: the first frame starts {missed:g} s after the injection")
     late_frames(frames, settings.t_star, least_late_frames(models))
     return settings
+
+
+def _check_animal(scan: Scan, species: str) -> tuple[Finding, ...]:
+    try:
+        return check_weight(species, scan.acquisition.weight)
+    except InputError:
+        if isinstance(scan, Image):  # a bed of four weighs too much for one mouse
+            from petif_jax.imaging.bed.bodies import check_one_animal
+
+            check_one_animal(scan, SPECIES[species])
+        raise
 
 
 def _check_kinds(scan: Scan, blood: Blood | None, samples: Blood | None) -> None:

@@ -12,7 +12,7 @@ from petif_jax.kinetics.models.logan import logan_map
 from petif_jax.kinetics.padding import pad_times
 from petif_jax.kinetics.patlak import glucose_rate, late_frames
 from petif_jax.kinetics.sampled import Input, Responses, responses
-from petif_jax.quantify.tissue_models import FOR_TRAPPED
+from petif_jax.quantify.tissue_models import FOR_TRAPPED, least_late_frames
 from petif_jax.scan import Image
 
 STATUS_NAMES = {status.value: status.name.lower().replace("_", " ") for status in Status}
@@ -40,7 +40,7 @@ def make_maps(
     table = Responses(*(np.asarray(part)[..., :count] for part in padded))
     maps = {}
     with naming(image.source):
-        late = late_frames(image.frames, t_star)
+        late = late_frames(image.frames, t_star, least_late_frames(models))
         if "patlak" in models:
             ki, intercept = patlak_map(image.data, table, late)
             maps["ki"] = Map(ki, "Ki_patlak, as imaged", "mL/min/mL")
@@ -49,6 +49,9 @@ def make_maps(
         rate = glucose_rate(maps["ki"].values, glucose=glucose, lumped_constant=lumped_constant)
         title = f"MRGlu as imaged, lumped constant {lumped_constant:g}"
         maps["mrglu"] = Map(rate, title, "\u00b5mol/min/100 g")
+    if "fur" in models:
+        weights = image.frames.duration[late] / (image.frames.duration @ (late * table.area))
+        maps["fur"] = Map(image.data[..., late] @ weights.astype(np.float32), "FUR", "mL/min/mL")
     if "logan" in models:
         maps["vt_logan"] = Map(
             logan_map(image.data, np.asarray(table.area), image.frames, late), "VT_logan", "mL/mL"

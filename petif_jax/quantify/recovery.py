@@ -134,4 +134,4 @@ def _thickness_notes(evidence: Evidence) -> list[Finding]:
         return [Recovery.THICKNESS_FROM_IMAGE()] if thickness else []
     if thickness:
         return [Recovery.THICKNESS_GIVEN(thickness=thickness, fwhm=evidence.settings.fwhm)]
-    return [Recovery.THICKNESS_NOT_REMOVED()]
+    return [Recovery.TYPICAL_WALL()]

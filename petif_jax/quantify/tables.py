@@ -65,7 +65,7 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate, models: Sequence[str] =
         if row in rows:
             own = {model: fits[model][region] for model in models}
             values = _model_values(own)
-            if {"patlak", "fur"} & set(models):
+            if "patlak" in models:
                 values |= _uptake(evidence, estimate, tissues, row, organ, values)
             found = _doubts(evidence, estimate, row, organ, values)
             found += [finding for fit in own.values() for finding in fit.findings]
@@ -138,9 +138,7 @@ def _model_values(fits: dict[str, Fit]) -> dict[str, Any]:
 def _uptake(
     evidence: Evidence, estimate: Estimate, tissues: Tissues, row: int, organ: str | None, values: dict
 ) -> dict[str, float]:
-    found = (
-        wall_ki(evidence, estimate, tissues, row) if organ == "myocardium" and "Ki_patlak" in values else {}
-    )
+    found = wall_ki(evidence, estimate, tissues, row) if organ == "myocardium" else {}
     if evidence.curves.tracer.traces_glucose:
         found["lumped_constant"] = lumped_constant(evidence, organ, evidence.curves.regions[row])
         if evidence.settings.glucose is not None:

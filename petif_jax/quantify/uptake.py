@@ -32,8 +32,8 @@ def wall_ki(evidence: Evidence, estimate: Estimate, tissues: Tissues, row: int) 
 
 
 def glucose_rates(values: dict[str, float], glucose: float, lumped_constant: float) -> dict[str, float]:
-    """MRGlu and its interval, from the first there is of Ki_corrected, Ki_patlak and FUR."""
-    source = next(name for name in ("Ki_corrected", "Ki_patlak", "FUR") if name in values)
+    """MRGlu and its interval, from Ki_corrected where there is one and else from Ki_patlak."""
+    source = "Ki_corrected" if "Ki_corrected" in values else "Ki_patlak"
     per_ki = float(glucose_rate(np.ones(()), glucose=glucose, lumped_constant=lumped_constant))
     return {f"MRGlu{end}": per_ki * values[source + end] for end in ENDS if source + end in values}
 

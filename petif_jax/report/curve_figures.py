@@ -58,7 +58,7 @@ def fitted_curves(result: Result) -> dict[str, np.ndarray]:
 def fits_figure(result: Result) -> Figure:
     curves = result.evidence.curves
     models = dict(list(fitted_curves(result).items())[:MAX_REGIONS])
-    minutes = curves.frames.middle / 60
+    minutes = np.maximum(curves.frames.middle, 0) / 60  # a clock may start at the injection
     figure, cells = _grid(len(models), height=3.0)
     for (left, bottom, width, height), (region, model) in zip(cells, models.items(), strict=False):
         top = figure.add_axes((left, bottom + 0.3 * height, width, 0.7 * height))

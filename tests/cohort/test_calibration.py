@@ -122,8 +122,17 @@ def test_too_few_animals_and_blood_that_is_too_low_are_named(animals, tmp_path, 
     assert calibrate(write_study(tmp_path, animals[:2]), tmp_path / "two") == 1
     message = capsys.readouterr().err
     assert "needs 3" in message and message.count("\n") == 1 and not (tmp_path / "two").exists()
-    assert calibrate(write_study(tmp_path, animals[:3], factor=0.55), tmp_path / "low", "--noreport") == 0
-    assert "more than 1 is not possible" in capsys.readouterr().err
+    assert calibrate(write_study(tmp_path, animals[:3], factor=0.55), tmp_path / "low", "--noreport") == 1
+    assert "more than 1 is not possible" in capsys.readouterr().err and not (tmp_path / "low").exists()
+
+
+def test_one_animal_with_wrong_blood_is_left_out(animals, tmp_path, capsys):
+    study = write_study(tmp_path, animals[:6])
+    blood = true_blood(animals[2].physiology)
+    io.write_blood(tmp_path / "2_blood.tsv", replace(blood, whole_blood=blood.values / 2))
+    assert calibrate(study, tmp_path / "lab", "--noreport") == 0
+    assert "The scan s2 was left out" in capsys.readouterr().err
+    assert io.read_calibration(tmp_path / "lab").animals == 5
 
 
 @pytest.mark.parametrize(

@@ -103,8 +103,8 @@ def test_a_thicker_wall_reads_as_uptake_only_where_the_result_says_so(mice):
     plain, known = (
         quantify(mice[0].scan, species="mouse", **more) for more in ({}, {"wall_thickness": 0.9, "fwhm": 1.5})
     )
-    assert has(plain.assumptions, Recovery.THICKNESS_NOT_REMOVED)
-    assert not has(known.assumptions, Recovery.THICKNESS_NOT_REMOVED)
+    assert has(plain.assumptions, Recovery.TYPICAL_WALL)
+    assert not has(known.assumptions, Recovery.TYPICAL_WALL)
     for wrong, message in (
         ({"wall_thickness": 0.9}, "give `fwhm`"),
         ({"wall_thickness": 9, "fwhm": 1.5}, "is 9 mm"),
@@ -147,3 +147,20 @@ def test_a_study_marks_every_scan_for_a_fault_that_they_share(tmp_path, capsys):
         "blood pool",
         "check the input",
     }
+
+
+def test_empty_frames_before_a_late_injection_change_nothing(mice):
+    scan = mice[0].scan
+    frames = Frames(
+        *(
+            np.append(5.0 * np.arange(6) + shift - 90, edge)
+            for shift, edge in zip((0, 5), scan.frames, strict=True)
+        )
+    )
+    padded = replace(scan, frames=frames, values=np.pad(scan.values, ((0, 0), (6, 0))))
+    np.testing.assert_allclose(
+        fit_mcif(padded, "mouse").whole_blood[7:],
+        fit_mcif(scan, "mouse").whole_blood[1:],
+        rtol=0.01,
+        atol=0.02,
+    )

@@ -9,8 +9,12 @@ from experiments.accuracy import animals_of
 from petif_jax import io
 from petif_jax.cli.main import main
 from petif_jax.errors import InputError
+from petif_jax.findings import has
+from petif_jax.findings.input_function import Fit
 from petif_jax.frames import Frames
 from petif_jax.quantify import quantify
+from petif_jax.report.scan_report import write_report
+from petif_jax.scan import Image
 from petif_jax.simulate.truth import true_blood, true_fur
 
 
@@ -59,7 +63,35 @@ def test_fur_from_measured_blood_is_the_closed_form(animals):
         scan, species="mouse", method="measured", blood=true_blood(physiology), kinetics=["fur"], glucose=6
     ).kinetics.iloc[0]
     assert row["FUR"] == pytest.approx(true_fur(physiology, scan.values[0], scan.frames), rel=0.01)
-    assert row["MRGlu"] == pytest.approx(600 * row["FUR"])
+    assert np.isnan(row["MRGlu"])  # FUR lies above Ki, by up to several times
+
+
+@pytest.mark.parametrize("time", [-120, 360, 900])
+def test_a_static_scan_takes_a_sample_drawn_before_or_after_it(animals, tmp_path, time):
+    whole, blood = animals[0].scan, true_blood(animals[0].physiology)
+    kept = whole.frames.start == 2400
+    (tmp_path / "a.csv").write_text(
+        f"frame_start,frame_end,Tumour [SUV]\n0,300,{whole.values[-1, kept][0]}\n"
+    )
+    (tmp_path / "b.csv").write_text(
+        f"time [s],whole_blood [SUV]\n{time},{np.interp(2400 + time, blood.time, blood.values)}\n"
+    )
+    scan = io.read_scan_with(tmp_path / "a.csv", {"injection_time": "-2365"})
+    samples = io.read_blood(tmp_path / "b.csv", scan)
+    row = quantify(scan, species="mouse", method="population", samples=samples).kinetics.iloc[0]
+    truth = true_fur(
+        animals[0].physiology, whole.values[-1, kept], Frames(*(edge[kept] for edge in whole.frames))
+    )
+    assert row["FUR_low"] < truth < row["FUR_high"]
+
+
+def test_a_population_curve_doubts_a_dose_in_the_wrong_unit(animals):
+    scan = cut(animals[0], "start at 20 min")
+    assert not quantify(scan, species="mouse", method="population").warnings
+    for factor in (1 / 27, 37):
+        assert has(
+            quantify(replace(scan, to_suv=factor), species="mouse", method="population").warnings, Fit.ODD_SUV
+        )
 
 
 def test_a_static_scan_goes_from_file_to_report(animals, tmp_path):
@@ -69,3 +101,28 @@ def test_a_static_scan_goes_from_file_to_report(animals, tmp_path):
     row = io.read_results(tmp_path / "out" / "kinetics.tsv").iloc[0]
     assert np.isnan(row["Ki_patlak"]) and row["FUR_low"] < row["FUR"] < row["FUR_high"] and row["SUV"] == 2.1
     assert "fractional uptake rate" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_late_image_with_a_drawn_tumour_gives_the_tables_result_and_a_map(animals, tmp_path, count):
+    table = cut(animals[0], "start at 20 min")
+    frames, curve = Frames(*(edge[-count:] for edge in table.frames)), table.values[0, -count:]
+    labels = np.zeros((40, 24, 24), np.uint8)
+    labels[18:23, 10:15, 10:15] = 1
+    body = np.pad(np.ones((34, 18, 18)), 3)
+    data = (np.where(labels, 1, 0.2 * body)[..., None] * curve).astype(np.float32)
+    image = Image(frames=frames, data=data, affine=np.eye(4), unit="SUV", to_suv=1.0)
+    result = quantify(image, species="mouse", method="population", labels=(labels, {1: "Tumour"}))
+    expected = quantify(
+        replace(table, frames=frames, values=curve[None]), species="mouse", method="population"
+    )
+    assert (
+        result.kinetics["FUR"][0] == pytest.approx(expected.kinetics["FUR"][0], rel=1e-3)
+        and not result.warnings
+    )
+    assert result.maps["fur"].values[20, 12, 12] == pytest.approx(result.kinetics["FUR"][0], rel=1e-3)
+    write_report(result, tmp_path, title="late")
+    assert (tmp_path / "figures" / "maps.png").is_file()
+    for method, advice in (("population", "give `labels`"), ("mcif", "`method=population`")):
+        with pytest.raises(InputError, match=advice):
+            quantify(image, species="mouse", method=method)

@@ -83,7 +83,14 @@ def _check_span(blood: Blood, scan: Scan, has_time_unit: bool) -> None:
     span = f"its times run from {first:g} to {last:g} s and the scan ends at {scan_end:g} s"
     if not has_time_unit and last < scan_end / 30:
         raise InputError(f"{span}; name the column 'time [min]' if they are minutes, else 'time [s]'")
-    if first > 2 * scan_end or last > 30 * scan_end or last < scan.frames.start[0]:
+    # A scan that starts late is short beside the time since the injection, and a sample may come before it.
+    origin = min(scan.acquisition.injection_time or 0, 0)
+    length = scan_end - origin
+    if (
+        first - origin > 2 * length
+        or last - origin > 30 * length
+        or last - origin < (scan.frames.start[0] - origin) / 2
+    ):
         raise InputError(f"{span}; check their unit, and count them from the start of the scan")
 
 

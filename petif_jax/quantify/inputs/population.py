@@ -3,6 +3,7 @@
 import numpy as np
 
 from petif_jax.errors import InputError
+from petif_jax.findings import Finding
 from petif_jax.findings.input_function import Fit
 from petif_jax.kinetics.arrival import find_onset
 from petif_jax.mcif.fit import fit_population
@@ -12,6 +13,7 @@ from petif_jax.scan import Curves, Scan
 
 TITLE = "a population curve"
 _LATE_START = 60.0  # seconds; frames that start this late count from the injection
+_TISSUE_SUV = (0.2, 15.0)  # from resting muscle to a very hot heart
 _NOT_ARRIVED = 0.3  # of the highest total; a first frame with less shows the arrival
 
 
@@ -32,8 +34,17 @@ def estimate(evidence: Evidence) -> Estimate:
         input=with_plasma(*fit.input[:2], evidence.plasma_ratio, onset),
         draws=fit.draws()[0],
         notes=(note, *(samples.notes if samples else ())),
-        warnings=fit.warnings,
+        warnings=(*fit.warnings, *_check_suv(curves)),
     )
+
+
+def _check_suv(curves: Curves) -> tuple[Finding, ...]:
+    """Nothing else would show a dose or a weight in the wrong unit."""
+    if not curves.to_suv:
+        return ()
+    late = curves.to_suv * curves.values[:, -1]
+    odd = late.max() if late.max() < _TISSUE_SUV[0] else late.min() if late.min() > _TISSUE_SUV[1] else None
+    return () if odd is None else (Fit.ODD_SUV(suv=odd),)
 
 
 def injection_time(scan: Scan) -> float:
