@@ -82,7 +82,8 @@ def test_a_static_scan_takes_a_sample_drawn_before_or_after_it(animals, tmp_path
     truth = true_fur(
         animals[0].physiology, whole.values[-1, kept], Frames(*(edge[kept] for edge in whole.frames))
     )
-    assert row["FUR_low"] < truth < row["FUR_high"]
+    assert row["FUR"] == pytest.approx(truth, rel=0.25)  # three times the median error
+    assert row["FUR_high"] < 2 * row["FUR_low"]  # narrowed by the sample
 
 
 def test_a_population_curve_doubts_a_dose_in_the_wrong_unit(animals):
