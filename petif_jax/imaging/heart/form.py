@@ -104,7 +104,6 @@ class Drawn(NamedTuple):
     parts: Float[Array, "parts cells"]  # the share of each of `model.PARTS`, with no blur
     sources: Float[Array, "sources cells"]
     uptake: Float[Array, " cells"]  # about one in healthy wall
-    thickening: Float[Array, " cells"]
     closed: Float[Array, " 2"]  # the volumes of cavity and wall if the base were closed
     wall_blur: Blur
     blood_blur: Blur
@@ -148,7 +147,7 @@ def draw(form: Form, box: Box) -> Drawn:
     ours, own = form.blur[:5] * _BLUR, form.blur[5:8] * _BLOOD_BLUR
     blur = Blur(jnp.exp(shape.log_blur + ours[:3]) / box.cell, jnp.exp(0.15 + ours[3]), ours[4])
     in_blood = Blur(blur.sigma * jnp.exp(own[0]), blur.power * jnp.exp(own[1]), blur.overshoot + own[2])
-    return Drawn(parts, jnp.stack(sources), uptake, thickening, closed * box.cell**3, blur, in_blood)
+    return Drawn(parts, jnp.stack(sources), uptake, closed * box.cell**3, blur, in_blood)
 
 
 def cost(form: Form, target: Target) -> tuple[Array, Explained]:

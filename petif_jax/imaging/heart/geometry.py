@@ -1,4 +1,4 @@
-"""Fits the heart model around a place in the image: from many poses, and following its motion."""
+"""Fits the ellipsoids around a place in the image: from many poses, and following its motion."""
 
 from functools import partial
 from typing import NamedTuple
@@ -49,7 +49,7 @@ class Ellipsoids(NamedTuple):
     @property
     def half_axes(self) -> np.ndarray:
         """Of the wall's outer surface, in mm."""
-        return self.radius * np.exp([self.shape.log_length, 0, 0]) + self.wall_thickness
+        return self.radius * np.exp(self.shape.log_length * np.eye(3)[0]) + self.wall_thickness
 
     @property
     def volume(self) -> float:

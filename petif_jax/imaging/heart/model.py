@@ -4,7 +4,7 @@ Only the shape has parameters. Each part's activity in each period is solved for
 Lengths are in mm for a 25 g mouse; the caller scales them.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import chex
 import jax
@@ -34,39 +34,41 @@ FLOOR = 0.01  # no period is trusted to less than this share of its activity
 class Shape(NamedTuple):
     """The left ventricle's axes are: apex to base, towards the right ventricle, and the third."""
 
-    centre: Any = (0.0, 0.0, 0.0)
-    turn: Any = (0.0, 0.0, 0.0)  # radians, from the axes that the fit starts with
-    log_radius: Any = np.log(1.55)  # of the cavity, averaged over the beat
-    log_length: Any = np.log(2.1)  # over the radius
-    flattening: Any = 0.0
-    log_wall: Any = np.log(0.65)  # thickness over the radius
-    log_apex: Any = np.log(0.85)  # the wall's thickness there over that at the side
-    base: Any = 0.7  # where the wall ends, as a share of its outer length
-    rv_centre: Any = (0.3, 1.6, 0.0)  # in radii
-    rv_log_axes: Any = tuple(np.log([1.9, 1.1, 1.3]))  # in radii
-    liver_centre: Any = (0.0, 0.0, 0.0)  # of a large ball, along the image's axes
-    vein_end: Any = (0.0, 0.0, 0.0)  # a straight tube that brings the bolus, on the same axes
-    vein_direction: Any = (1.0, 0.0, 0.0)
-    log_blur: Any = np.log(0.65)  # the standard deviation, from scanner and motion together
+    centre: Float[Values, " 3"] = np.array([0.0, 0.0, 0.0])
+    turn: Float[Values, " 3"] = np.array([0.0, 0.0, 0.0])  # radians, from the axes that the fit starts with
+    log_radius: Scalar = np.log(1.55)  # of the cavity, averaged over the beat
+    log_length: Scalar = np.log(2.1)  # over the radius
+    flattening: Scalar = 0.0
+    log_wall: Scalar = np.log(0.65)  # thickness over the radius
+    log_apex: Scalar = np.log(0.85)  # the wall's thickness there over that at the side
+    base: Scalar = 0.7  # where the wall ends, as a share of its outer length
+    rv_centre: Float[Values, " 3"] = np.array([0.3, 1.6, 0.0])  # in radii
+    rv_log_axes: Float[Values, " 3"] = np.log([1.9, 1.1, 1.3])  # in radii
+    liver_centre: Float[Values, " 3"] = np.array([0.0, 0.0, 0.0])  # of a large ball, along the image's axes
+    vein_end: Float[Values, " 3"] = np.array(
+        [0.0, 0.0, 0.0]
+    )  # a straight tube that brings the bolus, on the same axes
+    vein_direction: Float[Values, " 3"] = np.array([1.0, 0.0, 0.0])
+    log_blur: Scalar = np.log(0.65)  # the standard deviation, from scanner and motion together
 
     def vector(self) -> np.ndarray:
         return np.hstack(self).astype(np.float32)
 
 
 SPREAD = Shape(  # the SD of each about what is expected
-    centre=(1.3, 1.3, 1.3),
-    turn=(1, 1, 1),
+    centre=np.full(3, 1.3),
+    turn=np.full(3, 1),
     log_radius=0.22,
     log_length=0.25,
     flattening=0.08,
     log_wall=0.32,
     log_apex=0.2,
     base=0.3,
-    rv_centre=(0.4, 0.4, 0.4),
-    rv_log_axes=(0.25, 0.25, 0.25),
-    liver_centre=(3, 3, 3),
-    vein_end=(3, 3, 3),
-    vein_direction=(0.5, 0.5, 0.5),
+    rv_centre=np.full(3, 0.4),
+    rv_log_axes=np.full(3, 0.25),
+    liver_centre=np.full(3, 3),
+    vein_end=np.full(3, 3),
+    vein_direction=np.full(3, 0.5),
     log_blur=0.3,
 )
 
@@ -74,20 +76,20 @@ SPREAD = Shape(  # the SD of each about what is expected
 class Box(NamedTuple):
     """The image around the heart, and what is expected of the shape."""
 
-    values: np.ndarray  # (periods, GRID**3), each period scaled to about one
-    weights: np.ndarray  # (GRID**3,)
-    cell: np.ndarray
-    added_variance: np.ndarray  # (3,), the blur from voxels and from resampling
-    axes: np.ndarray  # rows
-    expected: np.ndarray  # as `Shape.vector`
-    spread: np.ndarray
+    values: Float[np.ndarray, "periods cells"]  # each period scaled to about one
+    weights: Float[np.ndarray, " cells"]
+    cell: Float[np.ndarray, ""]
+    added_variance: Float[np.ndarray, " 3"]  # the blur from voxels and from resampling
+    axes: Float[np.ndarray, "3 3"]  # rows
+    expected: Float[np.ndarray, " shape"]  # as `Shape.vector`
+    spread: Float[np.ndarray, " shape"]
 
 
 class Explained(NamedTuple):
-    activity: Array  # (PARTS and then the surroundings, periods)
-    covariance: Array  # of the shape's vector
-    axes: Array
-    basis: Array  # (PARTS and then the surroundings, GRID**3), blurred
+    activity: Float[Array, "rows periods"]  # of `PARTS`, and then of the surroundings
+    covariance: Float[Array, "shape shape"]
+    axes: Float[Array, "3 3"]
+    basis: Float[Array, "rows cells"]  # blurred
 
 
 def as_shape(vector: Array | np.ndarray) -> Shape:
@@ -148,6 +150,7 @@ def shares(
 
 @jax.jit
 def fit_shape(box: Box, start: Array, max_steps: int) -> Solution:
+    chex.assert_shape([box.values, box.weights[None]], (None, GRID**3))
     lower, upper = box.expected - 3.5 * box.spread, box.expected + 3.5 * box.spread
     return least_squares(
         _linearized, start, box, lower=lower, upper=upper, tolerance=3e-5, max_steps=max_steps

@@ -21,34 +21,37 @@ from petif_jax.imaging.heart.scene import Scene, ellipsoid_window, period_weight
 _ROUNDS = ((15, 2), (25, 1), (80, 1))  # evaluations of each start, and how many are kept
 _LIVER_SIDE = 75.0  # the cost of a base that points at the liver; a closed wall has no other sign
 _CLEAR_SIDE = 0.3  # a cosine; the liver lies obliquely below the apex
-_RV = {"rv_centre": (0.15, 1.15, 0.0), "rv_log_axes": np.log([2.1, 1.3, 1.5])}
+_RV = {"rv_centre": np.array([0.15, 1.15, 0]), "rv_log_axes": np.log([2.1, 1.3, 1.5])}
 # The warp now takes what is irregular, so the ellipsoids are held nearer to the usual.
 _SPREAD = SPREAD._replace(
     flattening=0.1,
     log_length=0.15,
     log_wall=0.15,
     base=0.2,
-    rv_centre=(0.15, 0.25, 0.15),
-    rv_log_axes=(0.15,) * 3,
+    rv_centre=np.array([0.15, 0.25, 0.15]),
+    rv_log_axes=np.full(3, 0.15),
 )
 # About what an image leaves unknown of each parameter. L-BFGS needs far fewer steps in such units.
 _STEP = Shape(
-    centre=(0.03,) * 3,
-    turn=(0.03,) * 3,
+    centre=np.full(3, 0.03),
+    turn=np.full(3, 0.03),
     log_radius=0.015,
     log_length=0.015,
     flattening=0.015,
     log_wall=0.04,
     log_apex=0.1,
     base=0.02,
-    rv_centre=(0.05,) * 3,
-    rv_log_axes=(0.04,) * 3,
-    liver_centre=(0.2,) * 3,
-    vein_end=(0.3,) * 3,
-    vein_direction=(0.1,) * 3,
+    rv_centre=np.full(3, 0.05),
+    rv_log_axes=np.full(3, 0.04),
+    liver_centre=np.full(3, 0.2),
+    vein_end=np.full(3, 0.3),
+    vein_direction=np.full(3, 0.1),
     log_blur=0.02,
 ).vector()
 _ROUND = 0.6  # a cavity with a lower `log_length` may have been fitted sideways
+_MARGIN = 1.2  # FWHMs around the wall that are compared with the image
+_BEYOND_HEART = 6.5  # mm in a 25 g mouse
+_WALL_GROWTH = 0.8  # a usual wall is 1 mm thick in that mouse, times the heart's size to this power
 _WASHOUT = 90.0  # seconds that the tracer stays in the wall at first
 
 
@@ -61,12 +64,10 @@ class Heart(NamedTuple):
     parts: np.ndarray  # (model.PARTS, x, y, z): the share of each cell
     sources: np.ndarray  # (form.SOURCES, x, y, z); the wall's has a mean of one in the left ventricle
     uptake: np.ndarray  # (x, y, z), over the wall's mean
-    thickening: np.ndarray  # (x, y, z): the wall's thickness over that of a regular one
     wall_blur: Blur  # of scanner and motion together
     blood_blur: Blur
     activity: np.ndarray  # (form.SOURCES, periods); each period has a scale of its own
     shifts: np.ndarray  # (frames, 3), from its mean position
-    size: float  # expected from the animal's weight, over a 25 g mouse's
     radius: float  # of the cavity
     wall_thickness: float
     half_length: float  # from the centre to the apex's outer surface
@@ -91,7 +92,7 @@ def refine(scene: Scene, rough: Ellipsoids) -> Heart:
     """The heart that `rough` was fitted to in `scene`."""
     size, scene = scene.size, scene._replace(origin=rough.centre, shifts=rough.shifts)
     towards_liver = _towards_liver(scene)
-    half_axes = rough.half_axes + 1.2 * rough.fwhm
+    half_axes = rough.half_axes + _MARGIN * rough.fwhm
     cell = 1.1 * np.linalg.norm(rough.axes.T * half_axes, axis=1).max() / (FINE / 2 - 1)
     window = ellipsoid_window(FINE, rough.axes, half_axes / cell)
     scene = scene._replace(size=rough.size, cell=cell / rough.size, window=window)
@@ -106,14 +107,14 @@ def refine(scene: Scene, rough: Ellipsoids) -> Heart:
     for evaluations, kept in _ROUNDS:
         improved = sorted(in_threads(partial(_improved, evaluations=evaluations), trials), key=doubt)
         trials = [_followed(trial) for trial in improved[:kept]]
-    return _heart(trials[0], size)
+    return _heart(trials[0])
 
 
 def _towards_liver(scene: Scene) -> np.ndarray:
     """The side that is most active just beyond the heart, once the bolus has mixed."""
     wide = scene._replace(cell=1.2)
     box, points = wide.box(), wide.cells
-    side = points @ (box.weights * (np.linalg.norm(points, axis=0) > 6.5) * box.values[MIXED] ** 2)
+    side = points @ (box.weights * (np.linalg.norm(points, axis=0) > _BEYOND_HEART) * box.values[MIXED] ** 2)
     return side / (np.linalg.norm(side) + 1e-9)
 
 
@@ -121,7 +122,7 @@ def _starts(scene: Scene, rough: Ellipsoids, size: float, towards_liver: np.ndar
     """The ventricle either way up. Ellipsoids often take an atrium for the right one, so that starts anew."""
     box, old = scene.box(), rough.shape
     liver = old.liver_centre - old.centre
-    if liver @ towards_liver < 0.7 * np.linalg.norm(liver):
+    if liver @ towards_liver < 0.7 * np.linalg.norm(liver):  # more than 45 degrees off
         liver = (model.LIVER_RADIUS + 3.5) * towards_liver
     around = {
         "liver_centre": liver,
@@ -135,7 +136,7 @@ def _starts(scene: Scene, rough: Ellipsoids, size: float, towards_liver: np.ndar
         spread=_SPREAD._replace(log_blur=0.15 if scene.fwhm else SPREAD.log_blur).vector(),
     )
     # The middle of the wall is well known, and its thickness is not.
-    thickness = np.sqrt(rough.wall_thickness * size**0.8)
+    thickness = np.sqrt(rough.wall_thickness * size**_WALL_GROWTH)
     radius = rough.radius + (rough.wall_thickness - thickness) / 2
     log_length = old.log_length + np.log(rough.radius / radius)
     stretch = max(_ROUND - log_length, 0)
@@ -184,9 +185,8 @@ def _followed(trial: _Trial) -> _Trial:
     scene = scene._replace(periods=period_weights(frames, blood, int(np.argmax(blood * near_peak))))
 
     # Within a minute, any muscle's uptake has about the same course, so later periods give the peak's.
-    kept = (np.tri(len(blood)) - np.eye(len(blood)) / 2) * np.exp(
-        -np.abs(frames.middle[:, None] - frames.middle) / _WASHOUT
-    )
+    since = frames.middle[:, None] - frames.middle
+    kept = np.heaviside(since, 0.5) * np.exp(-np.abs(since) / _WASHOUT)
     scale = np.maximum(np.linalg.norm(scene.periods @ volumes, axis=1), 1e-30)
     tissue, period = scene.periods @ kept @ (blood * frames.duration) / scale, np.arange(len(scale))
     later = np.isin(period, (PEAK + 1, PEAK + 2))
@@ -213,6 +213,7 @@ def _improved(trial: _Trial, evaluations: int) -> _Trial:
         return float(cost), np.concatenate(gradient, axis=None) * units
 
     target = jax.device_put(trial.target)
+    # Broad modes are known far better than fine ones, since more cells bear on them.
     scales = [np.full(9, 0.3), np.full(3, 0.3), np.full(trial.form.moves.size, 0.15)]
     fields = of_modes(BROAD, (1000, 1000, 1000, 200)), of_modes(NARROW, (300,) * 4)
     units = np.concatenate([np.minimum(_STEP / trial.target.box.spread, 1), *scales, *fields], axis=None)
@@ -221,18 +222,16 @@ def _improved(trial: _Trial, evaluations: int) -> _Trial:
     return trial._replace(form=as_form(found.x), cost=found.fun)
 
 
-def _heart(trial: _Trial, size: float) -> Heart:
+def _heart(trial: _Trial) -> Heart:
     scene = trial.scene
     drawn, _, activity = jax.device_get(free.explain(trial.form, trial.target))
     shape = free.as_shape(trial.form, trial.target.box)
-    parts, sources, uptake, thickening = (
-        np.maximum(v, 0).reshape(*v.shape[:-1], FINE, FINE, FINE) for v in drawn[:4]
-    )
+    parts, sources, uptake = (np.maximum(v, 0).reshape(*v.shape[:-1], FINE, FINE, FINE) for v in drawn[:3])
     mean_uptake, activity = np.average(uptake, weights=parts[1]), np.array(activity[: len(sources)])
     sources[WALL] /= mean_uptake
     activity[WALL] *= mean_uptake
     # Sizes are those of regular ellipsoids with the same volumes.
-    length, apex = np.exp([shape.log_length, shape.log_apex])
+    length, apex = np.exp(shape.log_length), np.exp(shape.log_apex)
     cavity, wall = drawn.closed * scene.size**3 / (4 / 3 * np.pi)
     radius = float(cavity / length) ** (1 / 3)
     roots = np.roots(np.polysub(apex * np.poly([-radius, -radius, -radius * length / apex]), [cavity + wall]))
@@ -247,12 +246,10 @@ def _heart(trial: _Trial, size: float) -> Heart:
         parts,
         sources,
         uptake / mean_uptake,
-        thickening,
         drawn.wall_blur,
         drawn.blood_blur,
         activity,
         scene.shifts - mean,
-        size,
         radius,
         thickness,
         float(radius * length + thickness),
