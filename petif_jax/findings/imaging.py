@@ -30,6 +30,12 @@ class Imaging(Code):
         "No ventricle could be fitted to the LV and myocardial labels, so check them. Recovery and "
         "spill-over rest on typical values, and Ki_corrected still follows the wall's thickness.",
     )
+    HEART_DOUBTFUL = (
+        Level.WARNING,
+        "What was taken for the left ventricle has no wall that stands out, so it may be a vein or the "
+        "right ventricle.",
+        "Check the regions in the figure. If they are wrong, draw the LV in `labels`.",
+    )
     HEART_NOT_ADDED = Level.NOTE, "The labels lack the LV or the myocardium, and neither was added ({cause})."
     SURROUNDINGS_REMOVED = (
         Level.NOTE,

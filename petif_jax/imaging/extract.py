@@ -93,7 +93,10 @@ def extract_regions(
             if not regions.mixing:
                 raise InputError("the heart's voxels hold no numbers in some frames")
     centre = regions.heart.centre if regions.heart else None
-    return regions._replace(warnings=(*shared, *check_decay(image, view, centre)))
+    doubtful = regions.heart is not None and image.tracer.traces_glucose and not regions.heart.has_wall
+    return regions._replace(
+        warnings=(*shared, *[Imaging.HEART_DOUBTFUL()] * doubtful, *check_decay(image, view, centre))
+    )
 
 
 def _from_labels(

@@ -77,6 +77,11 @@ def test_the_wall_and_its_recovery_are_measured(crowded):
     check_mixing(regions, truth)
 
 
+def test_a_pool_whose_wall_is_like_its_surroundings_is_no_ventricle(crowded):
+    heart = crowded[1].heart
+    assert heart.has_wall and not heart._replace(activity=np.ones_like(heart.activity)).has_wall
+
+
 def test_two_thresholds_ring_the_pool(crowded):
     truth, regions = crowded
     found = extract_regions(truth.image, MOUSE, fwhm=1.4, wall_threshold=0.6, pool_threshold=0.5)

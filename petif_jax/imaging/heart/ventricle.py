@@ -11,7 +11,7 @@ from petif_jax.compute import in_threads
 from petif_jax.imaging.blur import FWHM_PER_SIGMA
 from petif_jax.imaging.heart import form as free
 from petif_jax.imaging.heart import model
-from petif_jax.imaging.heart.form import BLOOD, BROAD, FINE, NARROW, WALL, Blur, Form, Target
+from petif_jax.imaging.heart.form import BLOOD, BROAD, FINE, NARROW, SURROUNDINGS, WALL, Blur, Form, Target
 from petif_jax.imaging.heart.geometry import Ellipsoids
 from petif_jax.imaging.heart.model import MIXED, PEAK, SPREAD, Box, Shape
 from petif_jax.imaging.heart.motion import follow
@@ -52,6 +52,7 @@ _ROUND = 0.6  # a cavity with a lower `log_length` may have been fitted sideways
 _MARGIN = 1.2  # FWHMs around the wall that are compared with the image
 _BEYOND_HEART = 6.5  # mm in a 25 g mouse
 _WALL_GROWTH = 0.8  # a usual wall is 1 mm thick in that mouse, times the heart's size to this power
+_STANDS_OUT = 1.3  # even a fasted wall takes up more FDG at first than the lungs around it
 _WASHOUT = 90.0  # seconds that the tracer stays in the wall at first
 
 
@@ -79,6 +80,12 @@ class Heart(NamedTuple):
         sigma, power, overshoot = self.wall_blur
         half = optimize.brentq(lambda q: q**power - overshoot * np.log1p(q) - np.log(2), 0, 1e3)
         return float(FWHM_PER_SIGMA * self.cell * np.prod(sigma) ** (1 / 3) * np.sqrt(np.log(2) / half))
+
+    @property
+    def has_wall(self) -> bool:
+        """Whether the wall stands out from its surroundings at some time after the bolus."""
+        wall, around = self.activity[[WALL, SURROUNDINGS], MIXED:]
+        return bool(np.any(wall > _STANDS_OUT * np.abs(around)))
 
 
 class _Trial(NamedTuple):
