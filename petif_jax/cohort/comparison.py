@@ -105,7 +105,7 @@ def _contrast(
     projection = np.outer(weights, weights)
 
     def ratio(fit: CellMeans) -> Sequence[float]:
-        return np.exp(difference(fit, weights)) if is_log else fieller_ratio(fit, contrast.weights)
+        return tuple(np.exp(difference(fit, weights))) if is_log else fieller_ratio(fit, contrast.weights)
 
     fit = without_pull(stored, pull, projection)
     test = f_test(fit, projection)

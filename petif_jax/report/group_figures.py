@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -167,7 +168,7 @@ def _tick_room(names: list[str]) -> float:
     return 0.1 + 0.075 * max(len(line) for name in names for line in wrapped(name, _TICK).split("\n"))
 
 
-def _legend(figure: Figure, design: Design, **style: str) -> None:
+def _legend(figure: Figure, design: Design, **style: Any) -> None:
     groups = design.in_order(0)
     lines = [Line2D([], [], **_style(index) | style) for index in range(len(groups))]
     names = [wrapped(group, _TICK) for group in groups]
