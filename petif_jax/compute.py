@@ -1,4 +1,7 @@
-"""How arithmetic meets the hardware: small problems on every core, and products in full precision."""
+"""How arithmetic meets the hardware: small problems on every core, and products in full precision.
+
+`petif_jax.programs.stored_jit` keeps their programs between runs.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator

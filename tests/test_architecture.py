@@ -14,6 +14,7 @@ LAYERS = [
         "lost_frames",
         "organs",
         "pretrained",
+        "programs",
         "scan",
         "species",
         "tracer",
