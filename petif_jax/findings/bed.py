@@ -58,5 +58,6 @@ class SharedBed(Code):
     OBJECT_LEFT_OUT = (
         Level.WARNING,
         "Activity at ({position}) mm is too small or too concentrated for an animal, and is in no image.",
-        "It may be a syringe, or an animal that lies mostly outside the scan.",
+        "Look at that place in bed.png. A syringe needs nothing more; an animal that lies mostly outside the "
+        "scan cannot be quantified.",
     )

@@ -16,16 +16,18 @@ class MeasuredBlood(Code):
     BLOOD_SAMPLES_LOST = (
         Level.WARNING,
         "{count} blood sample(s) after the peak were empty or far too low, and were left out.",
+        "Check those rows of the blood file, and look for a gap in the report's input function.",
     )
     BLOOD_BOLUS_SPARSE = (
         Level.WARNING,
         "Only {count} blood samples fall in the bolus, so its area is rough and the intervals are too "
-        "narrow. They may serve better as `samples`.",
+        "narrow.",
+        "Give them as `samples` with the default method, which takes the bolus from the scan.",
     )
     BLOOD_CLOCK_DIFFERS = (
         Level.WARNING,
-        "Activity arrives {seconds:.0f} s {when} in the blood curve than in the scan. "
-        "Check that they share a clock.",
+        "Activity arrives {seconds:.0f} s {when} in the blood curve than in the scan.",
+        "Check that they share a clock: the blood's times must count from the start of the scan.",
     )
     BLOOD_CLOCK_UNCHECKED = (
         Level.NOTE,

@@ -4,9 +4,21 @@ from petif_jax.findings import Code, Level
 
 
 class Groups(Code):
-    SCANS_WITHOUT_RESULT = Level.WARNING, "These scans gave no result and are left out: {scans}."
-    SCANS_WITHOUT_GROUP = Level.WARNING, "These scans have no {column} and are left out: {scans}."
-    LONE_ANIMALS = Level.WARNING, "These groups hold one animal each and are left out: {groups}."
+    SCANS_WITHOUT_RESULT = (
+        Level.WARNING,
+        "These scans gave no result and are left out: {scans}.",
+        "The study's report gives each cause. Mend it, and quantify the study again with the same command.",
+    )
+    SCANS_WITHOUT_GROUP = (
+        Level.WARNING,
+        "These scans have no {column} and are left out: {scans}.",
+        "To include them, fill in that column of the study's kinetics.tsv.",
+    )
+    LONE_ANIMALS = (
+        Level.WARNING,
+        "These groups hold one animal each and are left out: {groups}.",
+        "A group needs two animals. To include these, compare by one column, or join groups that are alike.",
+    )
     GROUPS_SPELT_ALIKE = (
         Level.WARNING,
         "The {column} groups {names} differ only in letter case, and are taken as different groups.",
@@ -15,12 +27,14 @@ class Groups(Code):
     PROTOCOLS_DIFFER = (
         Level.WARNING,
         "The scans differ in their {setting} ({values}).",
-        "That can make or hide a difference between groups that do not share it evenly.",
+        "That can make or hide a difference between groups that do not share it evenly. Quantify all scans "
+        "with the same settings, or compare only those of one protocol.",
     )
     FOLDERS_MISSING = (
         Level.WARNING,
         "The folders of these scans are missing, so their input functions and settings are unknown: {scans}.",
-        "The contrasts are then not corrected for differences in blood clearance.",
+        "The contrasts are then not corrected for differences in blood clearance. Put the folders back "
+        "beside the study's kinetics.tsv, or quantify the study again.",
     )
     CLEARANCE_UNSEEN = (
         Level.WARNING,

@@ -99,5 +99,13 @@ class BloodReading(Code):
 
 
 class LabelReading(Code):
-    REGION_PARTLY_OUTSIDE = Level.WARNING, "{share:.0%} of the region {name!r} lies outside the scan."
-    REGIONS_OVERLAP = Level.WARNING, "The regions {names} share {count} voxel(s), which are left out."
+    REGION_PARTLY_OUTSIDE = (
+        Level.WARNING,
+        "{share:.0%} of the region {name!r} lies outside the scan.",
+        "Only the part inside is used. Check in the report that the `labels` were drawn on this scan.",
+    )
+    REGIONS_OVERLAP = (
+        Level.WARNING,
+        "The regions {names} share {count} voxel(s), which are left out.",
+        "If that is much of a region, draw them again so that they do not overlap.",
+    )

@@ -6,19 +6,29 @@ from petif_jax.findings import Code, Level
 class Region(Code):
     OK = Level.STATUS, "ok", "No check raised a doubt."
     BLOOD_POOL = Level.STATUS, "blood pool", "The region is blood, so no tissue model is fitted."
-    NO_ACTIVITY = Level.STATUS, "no activity", "The region's curve is zero throughout."
+    NO_ACTIVITY = (
+        Level.STATUS,
+        "no activity",
+        "The region's curve is zero throughout. Check that the region lies inside the animal.",
+    )
     CHECK_INPUT = (
         Level.STATUS,
         "check the input",
-        "There is a warning about the scan or its input function, and every result depends on them.",
+        "There is a warning about the scan or its input function, and every result depends on them. "
+        "Follow that warning's advice first.",
     )
     NOT_CORRECTED = (
         Level.STATUS,
         "not corrected",
         "This wall has no Ki_corrected. Its Ki and MRGlu are those of the blurred image, often half the "
-        "truth.",
+        "truth. Compare it only with other uncorrected walls. The correction needs FDG, the default or a "
+        "measured input, and curves of the LV and the myocardium; `lv` and `myocardium` name them.",
     )
-    HOLDS_URINE = Level.STATUS, "holds urine", "Tracer collects here in urine, so the result is not uptake."
+    HOLDS_URINE = (
+        Level.STATUS,
+        "holds urine",
+        "Tracer collects here in urine, so the result is not uptake. Do not report it as such.",
+    )
     KI_NOT_ABOVE_ZERO = (
         Level.STATUS,
         "Ki not above zero",
@@ -40,17 +50,20 @@ class Region(Code):
     VT_NOT_DETERMINED = (
         Level.STATUS,
         "VT not determined",
-        "Too little tracer leaves this region during the scan, or its curve is too noisy, to tell VT.",
+        "Too little tracer leaves this region during the scan, or its curve is too noisy, to tell VT. Draw a "
+        "larger region or scan for longer. For a trapped tracer, use `kinetics=patlak`.",
     )
     POOR_FIT = (
         Level.STATUS,
         "poor {model} fit",
-        "The model does not follow the curve; do not use its rate constants or what follows from them.",
+        "The model does not follow the curve; do not use its rate constants or what follows from them. Look "
+        "for motion in the report's residuals, or choose another model with `kinetics`.",
     )
     AT_BOUND = (
         Level.STATUS,
         "{parameters} at its bound",
-        "That parameter reached its upper limit, so the model's rate constants are not determined.",
+        "That parameter reached its upper limit, so the model's rate constants are not determined. Use the "
+        "Patlak or Logan result, or choose a simpler model with `kinetics`.",
     )
 
     KI_NEAR_ZERO = (

@@ -20,13 +20,25 @@ class Analysis(Code):
         "Whole blood was taken as the parent {tracer} in plasma. Labelled metabolites then make VT too low.",
         "Give the blood a parent_plasma column, or `plasma_ratio=none` if the two are equal.",
     )
-    BLOOD_NOT_COMPARED = Level.WARNING, "The measured blood could not be compared: {cause}."
+    BLOOD_NOT_COMPARED = (
+        Level.WARNING,
+        "The measured blood could not be compared: {cause}.",
+        "The estimate does not use that blood. Mend its file, or leave out `blood`.",
+    )
 
 
 class Study(Code):
-    SCAN_FAILED = Level.STATUS, "failed: {cause}"
+    SCAN_FAILED = (
+        Level.STATUS,
+        "failed: {cause}",
+        "Mend the cause and run the same command again. The scans that have a result are kept.",
+    )
     UNEXPECTED_ERROR = (
         Level.WARNING,
         "petif itself failed ({error}); quantify this scan alone to see where, and please report it",
     )
-    MISSPELT_COLUMN = Level.WARNING, "The column {name!r} is only copied; was {meant!r} meant?"
+    MISSPELT_COLUMN = (
+        Level.WARNING,
+        "The column {name!r} is only copied; was {meant!r} meant?",
+        "If so, rename it in the study's table and quantify again with `overwrite`.",
+    )
