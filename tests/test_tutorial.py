@@ -21,8 +21,6 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch, capsys)
                 assert program == "petif" and main(arguments) == 0, arguments
             printed = capsys.readouterr()
             assert "warning" not in printed.err
-        elif language == "python":
-            exec(block, {})
         elif language == "text":
             assert block in printed.out
         else:
