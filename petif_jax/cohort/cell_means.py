@@ -35,11 +35,9 @@ class Test(NamedTuple):
 
 def fit_cell_means(values: np.ndarray, cells: np.ndarray, subjects: np.ndarray) -> CellMeans:
     """`cells` and `subjects` count from 0. Animals that were scanned again get a random intercept."""
-    design, animals = (np.eye(index.max() + 1)[index] for index in (cells, subjects))
-    # What is left of the groups once each animal's own mean is taken out:
-    within = design - animals @ (animals.T @ design / animals.sum(0)[:, None])
-    if len(values) > animals.shape[1] + np.linalg.matrix_rank(within):
-        return _mixed(values, design, animals)
+    design = np.eye(cells.max() + 1)[cells]
+    if len(values) > subjects.max() + 1 + np.linalg.matrix_rank(_split(design, subjects)[1]):
+        return _mixed(values, design, subjects)
     return _independent(values, design)
 
 
@@ -85,8 +83,11 @@ def _independent(values: np.ndarray, design: np.ndarray) -> CellMeans:
     return CellMeans(fit.params, np.diag(variances), eye[:, None] * eye[..., None], uncertainty, False)
 
 
-def _mixed(values: np.ndarray, design: np.ndarray, animals: np.ndarray) -> CellMeans:
-    """Variances by REML, means by generalised least squares, and the variances' expected information."""
+def _mixed(values: np.ndarray, design: np.ndarray, subjects: np.ndarray) -> CellMeans:
+    """Variances by REML, means by generalised least squares, and the variances' expected information.
+
+    The scans' covariance is diagonal in the rows of `_split`, so no matrix of scans by scans is needed.
+    """
     unit = OLS(values, design).fit().resid.std()
     if unit**2 < _FLOOR:
         return _independent(values, design)
@@ -95,13 +96,23 @@ def _mixed(values: np.ndarray, design: np.ndarray, animals: np.ndarray) -> CellM
         warnings.simplefilter("ignore", ModelWarning)
         warnings.simplefilter("ignore", UserWarning)
         warnings.simplefilter("ignore", RuntimeWarning)
-        fit = MixedLM(values / unit, design, animals.argmax(1)).fit(reml=True, method="powell")
-    parts = np.array([animals @ animals.T, np.eye(len(values))])
+        fit = MixedLM(values / unit, design, subjects).fit(reml=True, method="powell")
     variances = unit**2 * np.array([fit.cov_re[0, 0], max(fit.scale, 1e-8)])
-    precision = np.linalg.inv(np.tensordot(variances, parts, 1))
-    covariance = np.linalg.inv(design.T @ precision @ design)
-    estimator = covariance @ design.T @ precision
-    residual = (precision - precision @ design @ estimator) @ parts
-    information = np.einsum("aij,bji->ab", residual, residual) / 2
-    jacobian = estimator @ parts @ estimator.T
-    return CellMeans(estimator @ values, covariance, jacobian, np.linalg.inv(information), True)
+    counts, table = np.bincount(subjects), np.vstack(_split(np.column_stack([design, values]), subjects))
+    rows, targets = table[:, :-1], table[:, -1]
+    parts = np.array([np.pad(counts, (0, len(values))), np.ones(len(rows))])  # of each row's variance
+    freedom = np.append(np.ones(len(counts)), np.full(len(values), 1 - len(counts) / len(values)))
+    precision = 1 / (variances @ parts)
+    covariance = np.linalg.inv(rows.T * precision @ rows)
+    leverage, shares = precision * np.sum(rows @ covariance * rows, 1), parts * precision
+    slopes = covariance @ (rows.T * (shares * precision)[:, None]) @ rows
+    information = shares * (freedom - 2 * leverage) @ shares.T + np.einsum("aij,bji->ab", slopes, slopes)
+    means = covariance @ rows.T @ (precision * targets)
+    return CellMeans(means, covariance, slopes @ covariance, np.linalg.inv(information / 2), True)
+
+
+def _split(table: np.ndarray, subjects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each animal's mean row times the root of its number of scans, and each scan's row less that mean."""
+    counts = np.bincount(subjects)[:, None]
+    means = np.transpose([np.bincount(subjects, column) for column in table.T]) / counts
+    return means * np.sqrt(counts), table - means[subjects]
