@@ -1,6 +1,7 @@
 """Joins the folders of a study's scans into its tables and its report."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import count
@@ -47,20 +48,16 @@ def summarise(out: Path, entries: Sequence[io.StudyEntry], failures: Mapping[str
     rows, compared = [], []
     for entry in entries:
         if entry.scan in failures:
-            table = pd.DataFrame([{"status": Study.SCAN_FAILED(cause=failures[entry.scan])}])
+            own: list[dict] = [{"status": Study.SCAN_FAILED(cause=failures[entry.scan])}]
         else:
-            table, comparison, _ = scans[entry.scan]
-            table = table.assign(region=table["region"].map(names))
+            own = _renamed(scans[entry.scan].kinetics, names)
             if shared and entry.scan in evidence:
-                table["status"] = table["status"].map(_doubted)
-            if comparison is not None:
-                comparison = comparison.assign(region=comparison["region"].map(names))
-                compared += [{"scan": entry.scan, **row} for row in comparison.to_dict("records")]
+                own = [row | {"status": _doubted(row["status"])} for row in own]
+            if (comparison := scans[entry.scan].comparison) is not None:
+                compared += [{"scan": entry.scan, **row} for row in _renamed(comparison, names)]
         groups = {f"study_{name}" if name in columns else name: value for name, value in entry.groups.items()}
-        rows += [
-            {"scan": entry.scan, "subject": entry.subject, **row, **groups}
-            for row in table.reindex(columns=columns).to_dict("records")
-        ]
+        blank = {"scan": entry.scan, "subject": entry.subject, **dict.fromkeys(columns, math.nan)}
+        rows += [blank | {name: row[name] for name in columns if name in row} | groups for row in own]
     return StudyResult(pd.DataFrame(rows), dict(failures), pd.DataFrame(compared), scans, shared)
 
 
@@ -93,6 +90,12 @@ def publish(result: StudyResult, out: Path, title: str | None) -> None:
                 warnings=result.shared,
             )
             (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _renamed(table: pd.DataFrame, names: Mapping[str, str]) -> list[dict]:
+    """Plain rows, since each step of pandas on one scan's small table costs as much as reading it."""
+    rows = (dict(zip(table.columns, cells, strict=True)) for cells in table.to_numpy(object).tolist())
+    return [row | {"region": names[row["region"]]} for row in rows]
 
 
 def _doubted(status: str) -> str:
