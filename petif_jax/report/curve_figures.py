@@ -3,23 +3,23 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from petif_jax.kinetics.models import MODELS
 from petif_jax.kinetics.patlak import late_frames
 from petif_jax.quantify import Result
+from petif_jax.report.panels import FewTicks, plot_grid, tick_label
 
 MAX_REGIONS = 12  # drawn; the tables hold all
 _BLUE, _ORANGE, _GREY = "#1f5fa8", "#d55e00", "#555555"
-_COLUMNS = 4
+_MINUTES = (0, 1, 5, 15, 30, 60, 120)  # the ticks of a root scale
+_DROP, _STRIP = 0.3, 0.14  # the residuals' zero below a curve, and their reach, as shares of its range
 
 
 def input_figure(result: Result) -> Figure:
     table, curves, organs = result.input_function, result.evidence.curves, result.evidence.organs
     minutes = curves.frames.middle / 60
-    figure = Figure((9.6, 3.4))
-    early, whole = figure.subplots(
-        1, 2, gridspec_kw={"left": 0.07, "right": 0.99, "bottom": 0.14, "top": 0.92}
+    figure, (early, whole) = plot_grid(
+        ["The bolus", "The tail"], 2, 3.4, "Time [min]", f"Activity [{curves.unit}]"
     )
     for axes in (early, whole):
         if table["whole_blood_high"].gt(table["whole_blood"]).any():
@@ -34,9 +34,8 @@ def input_figure(result: Result) -> Figure:
             axes.plot(minutes, result.reference.means.whole_blood[0], color=_ORANGE, label="Measured blood")
         if samples := result.evidence.samples:
             axes.plot(samples.time / 60, samples.values, "D", color=_ORANGE, label="Blood samples")
-        axes.set(xlabel="Time [min]", ylabel=f"Activity [{curves.unit}]")
     peak = minutes[table["whole_blood"].argmax()]
-    early.set(xlim=(0, peak + 3), title="The bolus")
+    early.set_xlim(0, peak + 3)
     early.legend(loc="upper right")
     late = minutes > peak + 1.5
     shown = [
@@ -44,7 +43,7 @@ def input_figure(result: Result) -> Figure:
         for line in whole.lines
         if len(np.asarray(line.get_ydata())) == late.size
     ]
-    whole.set(xlim=(0, None), ylim=(0, 1.25 * np.max(shown) if late.any() else None), title="The tail")
+    whole.set(xlim=(0, None), ylim=(0, 1.25 * np.max(shown) if late.any() else None))
     return figure
 
 
@@ -59,59 +58,46 @@ def fits_figure(result: Result) -> Figure:
     curves = result.evidence.curves
     models = dict(list(fitted_curves(result).items())[:MAX_REGIONS])
     minutes = np.maximum(curves.frames.middle, 0) / 60  # a clock may start at the injection
-    figure, cells = _grid(len(models), height=3.0)
-    for (left, bottom, width, height), (region, model) in zip(cells, models.items(), strict=False):
-        top = figure.add_axes((left, bottom + 0.3 * height, width, 0.7 * height))
-        below = figure.add_axes((left, bottom, width, 0.24 * height))
-        values = curves.values[curves.regions.index(region)]
-        top.plot(minutes**0.5, values, ".", color=_GREY, markersize=4)
-        top.plot(minutes**0.5, model, color=_BLUE)
-        below.axhline(0, color=_BLUE, linewidth=0.8)
-        below.plot(minutes**0.5, values - model, ".", color=_GREY, markersize=3)
-        ticks = np.array([tick for tick in (0, 1, 5, 15, 30, 60, 120) if tick <= minutes[-1] * 1.1])
-        below.set_xticks(ticks**0.5, [str(tick) for tick in ticks])
-        below.set(xlabel="Time [min], root scale", ylabel="Residual")
-        top.set(xticks=[], xlim=below.get_xlim(), ylabel=f"Activity [{curves.unit}]")
-        _finish(top, region)
-        below.yaxis.set_major_locator(MaxNLocator(2))
+    ticks = np.array([tick for tick in _MINUTES if tick <= minutes[-1] * 1.1])
+    labels = "Time [min], root scale", f"Residual      Activity [{curves.unit}]      "
+    figure, plots = plot_grid(list(models), _columns(len(models)), 3.0, *labels)
+    for axes, (region, model) in zip(plots, models.items(), strict=True):
+        draw_fit(axes, minutes**0.5, curves.values[curves.regions.index(region)], model)
+        axes.set_xticks(ticks**0.5, [str(tick) for tick in ticks])
     return figure
+
+
+def draw_fit(axes: Axes, x: np.ndarray, values: np.ndarray, model: np.ndarray) -> None:
+    """The residuals are enlarged in a strip below the curve, since further axes would double the time."""
+    low, high = min(np.nanmin([values, model]), 0), max(np.nanmax([values, model]), 1e-9)
+    reach = max(np.nanmax(np.abs(values - model)), 1e-6 * (high - low))
+    zero, scale = low - _DROP * (high - low), _STRIP * (high - low) / reach
+    axes.plot(x, values, ".", x, zero + scale * (values - model), ".", color=_GREY, markersize=4)
+    axes.plot(x, model, color=_BLUE)
+    axes.plot(x[[0, -1]], [zero, zero], color=_BLUE, linewidth=0.8)
+    levels, limit = FewTicks(4).tick_values(low, high), FewTicks(2).tick_values(0, reach)[-1]
+    names = [tick_label(level) for level in (*levels, -limit, limit)]
+    axes.set_yticks([*levels, zero - scale * limit, zero + scale * limit], names)
+    bottom, top = zero + 1.2 * scale * reach * np.array([-1, 1])
+    axes.axhspan(bottom, top, color="#f0f0f0", linewidth=0)
+    axes.set_ylim(bottom, high + 0.05 * (high - low))
 
 
 def graphical_figure(result: Result, model: str) -> Figure:
     """Each tissue's Patlak or Logan plot, from the input's peak on."""
-    plots = [(region, fit.plot) for region, fit in result.fits.models[model].items() if fit.plot][
-        :MAX_REGIONS
-    ]
+    found = [(region, fit.plot) for region, fit in result.fits.models[model].items() if fit.plot]
+    shown = dict(found[:MAX_REGIONS])
     late = late_frames(result.evidence.curves.frames, result.evidence.settings.t_star)
     early = ~late & (np.arange(late.size) >= result.fits.means.plasma[0].argmax())
-    figure, cells = _grid(len(plots), height=2.5)
-    for cell, (region, (x, y, slope, intercept, labels)) in zip(cells, plots, strict=False):
-        axes = figure.add_axes(cell)
+    name, (*_, labels) = next(iter(MODELS[model].UNITS)), found[0][1]
+    figure, plots = plot_grid(list(shown), _columns(len(shown)), 2.5, *labels)
+    for axes, (x, y, slope, intercept, _) in zip(plots, shown.values(), strict=True):
         axes.plot(x[early], y[early], ".", color="#bbbbbb")
         axes.plot(x[late], y[late], "o", color=_GREY, markersize=4)
         axes.plot(x[late], intercept + slope * x[late], color=_BLUE)
-        name = next(iter(MODELS[model].UNITS))
         axes.text(0.05, 0.92, f"{name} = {slope:.3g}", transform=axes.transAxes, color=_BLUE)
-        axes.set(xlabel=labels[0], ylabel=labels[1])
-        _finish(axes, region)
     return figure
 
 
-def _grid(count: int, height: float) -> tuple[Figure, list[tuple[float, float, float, float]]]:
-    """Panels at fixed places: a layout engine would double the time that a report takes."""
-    columns = min(max(count, 3), _COLUMNS)
-    rows = -(-count // columns)
-    figure = Figure((9.6, rows * height))
-    width, tall = 1 / columns, 1 / rows
-    left, below, above = 0.068, 0.48 / height * tall, 0.28 / height * tall
-    return figure, [
-        (column * width + left, 1 - (row + 1) * tall + below, width - left - 0.008, tall - below - above)
-        for row in range(rows)
-        for column in range(columns)
-    ]
-
-
-def _finish(axes: Axes, region: str) -> None:
-    axes.set_title(region if len(region) <= 24 else f"{region[:23]}\u2026", y=1)
-    axes.yaxis.set_major_locator(MaxNLocator(4))
-    axes.ticklabel_format(axis="y", scilimits=(-3, 4))
+def _columns(count: int) -> int:
+    return 3 if count in (1, 2, 3, 5, 6, 9) else 4

@@ -152,10 +152,11 @@ def _style(index: int) -> dict:
 
 def _join_scans(axes: Axes, animals: pd.DataFrame, colour: str, alpha: float = 1.0) -> None:
     """One line, with a gap after each animal."""
-    paths = [own[["x", "value"]].to_numpy() for _, own in animals.groupby("subject") if len(own) > 1]
+    points = animals[["x", "value"]].to_numpy(float)
+    paths = [points[rows] for rows in animals.groupby("subject").indices.values() if len(rows) > 1]
     if paths:
-        points = np.vstack([part for path in paths for part in (path, [np.nan, np.nan])])
-        axes.plot(*points.T, color=colour, alpha=alpha, linewidth=0.6, zorder=1)
+        line = np.vstack([part for path in paths for part in (path, [np.nan, np.nan])])
+        axes.plot(*line.T, color=colour, alpha=alpha, linewidth=0.6, zorder=1)
 
 
 def _name_ticks(axes: Axes, names: list[str]) -> None:

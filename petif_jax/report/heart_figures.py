@@ -2,8 +2,9 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.patches import Circle
 from scipy import ndimage
 
 from petif_jax.imaging.blur import cube
@@ -12,17 +13,16 @@ from petif_jax.imaging.heart.segments import RINGS, cardiac_axes
 from petif_jax.imaging.heart.ventricle import Heart
 from petif_jax.imaging.locate import LATE_SECONDS, mean_volume
 from petif_jax.quantify.segments import Regional
+from petif_jax.report.bullseye import DEPTH, draw_bullseye
+from petif_jax.report.panels import PAGE, add_colour_bar, add_panel, add_picture
 from petif_jax.scan import Image
 
-_RADII = (0, 0.25, 0.5, 0.75, 1)  # of the polar map's rings
 _HEIGHTS = (0, *RINGS, 1)
 _SMOOTHING = 0.06  # of the polar map's radius
 
 
 def heart_figure(image: Image, heart: Heart, regional: Regional) -> Figure:
     """Three short axes and two long ones of the late image, turned as cardiologists do, and the polar map."""
-    figure = Figure(figsize=(9.5, 8.4), layout="constrained")
-    top, bottom = np.ravel(figure.subfigures(2, 1, squeeze=False, height_ratios=(1, 2.2)))
     base, septum, anterior = cardiac_axes(heart.axes, image.affine)
     cells, wall = cube(FINE) * heart.cell, heart.parts[1].ravel()
     middle = np.average(cells, 1, wall)
@@ -42,52 +42,32 @@ def heart_figure(image: Image, heart: Heart, regional: Regional) -> Figure:
     for level, right, up in views.values():
         points = heart.centre + middle + level * base + line[:, None] * right + line[:, None, None] * up
         planes.append(ndimage.map_coordinates(late, np.moveaxis(points / image.voxel_size, -1, 0), order=1))
-    panels, length = top.subplots(1, len(views)), max(round(heart.radius), 1)
-    for panel, title, plane in zip(panels, views, planes, strict=True):
-        extent = (0, np.ptp(line), 0, np.ptp(line))
-        shown = panel.imshow(
-            plane, origin="lower", extent=extent, cmap="inferno", vmin=0, vmax=np.max(planes)
+    figure = Figure((PAGE, 6.7))
+    style = {"cmap": "inferno", "vmin": 0, "vmax": np.max(planes)}
+    for index, (title, plane) in enumerate(zip(views, planes, strict=True)):
+        shown = add_picture(
+            figure, (0.05 + 1.72 * index, 4.8, 1.6, 1.6), title, plane, line[1] - line[0], **style
         )
-        panel.set_title(title, fontsize=9)
-        panel.set_xticks([0, length], ["", f"{length} mm"], fontsize=8)
-        panel.set_yticks([])
-    top.colorbar(shown, ax=panels, label=image.unit, shrink=0.6, aspect=10).ax.yaxis.label.set_parse_math(
-        False
-    )
-    polar = bottom.add_subplot(projection="polar")
-    bottom.colorbar(_polar_map(polar, regional), label="Ki_corrected [mL/min/mL]", shrink=0.8, pad=0.08)
+    add_colour_bar(figure, (8.65, 4.8, 0.14, 1.6), shown, image.unit)
+    polar = _polar_map(add_panel(figure, (2.05, 0, 4.5, 4.5)), regional)
+    add_colour_bar(figure, (6.8, 0.75, 0.14, 3), polar, "Ki_corrected [mL/min/mL]")
     return figure
 
 
-def _polar_map(panel: Axes, regional: Regional) -> QuadMesh:
+def _polar_map(panel: Axes, regional: Regional) -> AxesImage:
     """Seen from the apex, which is in the middle. Each segment shows its number and its Ki_corrected."""
-    wall = regional.wall
-    angle, radius = np.meshgrid(np.linspace(0, 2 * np.pi, 73), np.linspace(0, 1, 25))
-    cells = np.interp(wall.height, _HEIGHTS, _RADII) * np.exp(1j * wall.angle)
-    apart = np.abs((radius * np.exp(1j * angle))[..., None] - cells) / _SMOOTHING
-    weights = wall.volume * np.exp(-0.5 * (apart**2 - apart.min(-1, keepdims=True) ** 2))
-    ki = weights @ wall.uptake / weights.sum(-1)
-    shown = panel.pcolormesh(
-        angle, radius, ki, shading="gouraud", cmap="inferno", vmin=0, vmax=np.abs(ki).max(), rasterized=True
+    wall, line = regional.wall, np.linspace(-1, 1, 101)
+    radius = np.interp(wall.height, _HEIGHTS, DEPTH * np.arange(len(_HEIGHTS)))
+    cells = 1j * radius * np.exp(1j * wall.angle)
+    across, up = (
+        np.exp(-0.5 * ((line[:, None] - part) / _SMOOTHING) ** 2) for part in (cells.real, cells.imag)
     )
+    ki = (up * wall.volume * wall.uptake) @ across.T / ((up * wall.volume) @ across.T)
+    top = np.abs(ki[np.hypot(line, line[:, None]) <= 1]).max()
+    shown = panel.imshow(
+        ki, "inferno", vmin=0, vmax=top, origin="lower", extent=(-1, 1, -1, 1), interpolation="none"
+    )
+    shown.set_clip_path(Circle((0, 0), 1, transform=panel.transData))
     segments = zip(regional.segments["segment"], regional.segments["Ki_corrected"], strict=True)
-    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.8}
-    for count, inner, outer in zip((6, 6, 4, 1), _RADII[-2::-1], _RADII[:0:-1], strict=True):
-        panel.plot(angle[0], np.full_like(angle[0], outer), color="white", linewidth=0.8)
-        for turn, (number, value) in zip(2 * np.pi * np.arange(count) / count, segments, strict=False):
-            panel.text(
-                turn,
-                (inner + outer) / 2 * (count > 1),
-                f"{number}\n{value:.3f}",
-                ha="center",
-                va="center",
-                fontsize=8,
-                bbox=box,
-            )
-            if count > 1:
-                panel.plot([turn + np.pi / count] * 2, [inner, outer], color="white", linewidth=0.8)
-    panel.set(theta_offset=np.pi / 2, yticks=[], ylim=(0, 1))
-    panel.set_xticks(np.arange(4) * np.pi / 2, ["anterior", "septal", "inferior", "lateral"])
-    panel.tick_params(pad=10)
-    panel.grid(False)
+    draw_bullseye(panel, (f"{number}\n{value:.3f}" for number, value in segments), size=8)
     return shown

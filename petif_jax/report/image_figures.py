@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -17,6 +16,7 @@ from petif_jax.imaging.extract import ImageRegions
 from petif_jax.imaging.locate import LATE_SECONDS, mean_volume, peak_and_fall, window
 from petif_jax.kinetics.maps import Status
 from petif_jax.quantify.image_maps import STATUS_NAMES, Map
+from petif_jax.report.panels import PAGE, Box, add_colour_bar, add_picture
 from petif_jax.scan import Image
 
 _COLOURS = ("#e6194b", "#00a651", "#2f7fff", "#f58231", "#b23bd6", "#00b8c4", "#a68a00", "#f032a6")
@@ -32,33 +32,42 @@ def regions_figure(image: Image, regions: ImageRegions, main: int = 0) -> Figure
         "Bolus": (frames.start[peak] - 5, frames.end[peak] + 5),
         "Late": (frames.end[-1] - LATE_SECONDS, frames.end[-1]),
     }
-    figure = Figure(figsize=(9.5, 8.6), layout="constrained")
-    *rows, bottom = np.ravel(figure.subfigures(3, 1, squeeze=False))
+    figure = Figure((PAGE, 8.6))
     colours = {number: _COLOURS[index % len(_COLOURS)] for index, number in enumerate(regions.names)}
-    for row, (title, (start, end)) in zip(rows, stages.items(), strict=True):
-        volume, panels = mean_volume(image, start, end), row.subplots(1, 3)
-        top = _top(volume[box], 1.0)
-        for axis, panel in enumerate(panels):
-            plane = (*box[:axis], centre[axis], *box[axis + 1 :])
-            shown = _show(panel, image, volume[plane], axis, cmap="gray_r", vmin=0, vmax=top)
-            _outline(panel, regions.labels[plane], colours, image, axis)
-            panel.set_title(f"{'xyz'[axis]} = {centre[axis]}", fontsize=9)
-        row.colorbar(shown, ax=panels, label=image.unit, shrink=0.9).ax.yaxis.label.set_parse_math(False)
-        row.supylabel(f"{title}, {max(start, frames.start[0]):.0f} to {end:.0f} s", fontsize=10)
 
-    volume, panels = mean_volume(image, frames.end[peak], frames.end[peak] + 1200), bottom.subplots(1, 2)
-    top = _top(volume[regions.labels > 0], 1.0) * 1.3
-    for axis, panel in zip(np.argsort(image.voxel_size * volume.shape)[:2], panels, strict=True):
-        shown = _show(panel, image, np.fmax.reduce(volume, axis), axis, cmap="gray_r", vmin=0, vmax=top)
+    def finish_row(bottom: float, height: float, shown: AxesImage, title: str) -> None:
+        add_colour_bar(figure, (8.65, bottom, 0.14, height), shown, image.unit)
+        at = 0.15, bottom + height / 2
+        figure.text(*at, title, rotation=90, ha="center", va="center", transform=figure.dpi_scale_trans)
+
+    for bottom, (title, (start, end)) in zip((5.8, 2.95), stages.items(), strict=True):
+        volume = mean_volume(image, start, end)
+        grey = {"cmap": "gray_r", "vmin": 0, "vmax": _top(volume[box], 1.0)}
+        for axis in range(3):
+            plane, place = (
+                (*box[:axis], centre[axis], *box[axis + 1 :]),
+                (0.4 + 2.73 * axis, bottom, 2.6, 2.35),
+            )
+            shown = _show(
+                figure, place, f"{'xyz'[axis]} = {centre[axis]}", image, volume[plane], axis, **grey
+            )
+            _outline(figure.axes[-1], regions.labels[plane], colours, image, axis)
+        finish_row(bottom, 2.35, shown, f"{title}, {max(start, frames.start[0]):.0f} to {end:.0f} s")
+
+    volume = mean_volume(image, frames.end[peak], frames.end[peak] + 1200)
+    grey = {"cmap": "gray_r", "vmin": 0, "vmax": 1.3 * _top(volume[regions.labels > 0], 1.0)}
+    for axis, left in zip(np.argsort(image.voxel_size * volume.shape)[:2], (0.4, 4.5), strict=True):
+        title = f"Maximum along {'xyz'[axis]}"
+        shown = _show(
+            figure, (left, 0.75, 3.96, 1.7), title, image, np.fmax.reduce(volume, axis), axis, **grey
+        )
         for number in list(colours)[: len(_COLOURS)]:
-            _outline(panel, number * (regions.labels == number).any(axis), colours, image, axis)
-        panel.set_title(f"Maximum along {'xyz'[axis]}", fontsize=9)
-    bottom.colorbar(shown, ax=panels, label=image.unit, shrink=0.9).ax.yaxis.label.set_parse_math(False)
-    bottom.supylabel("First 20 min", fontsize=10)
+            _outline(figure.axes[-1], number * (regions.labels == number).any(axis), colours, image, axis)
+    finish_row(0.75, 1.7, shown, "First 20 min")
     named = list(regions.names.items())[: len(_COLOURS)]
     lines = [Line2D([], [], color=colours[number]) for number, _ in named]
-    legend = bottom.legend(
-        lines, [name[:30] for _, name in named], loc="outside lower center", ncols=5, frameon=False
+    legend = figure.legend(
+        lines, [name[:24] for _, name in named], loc="lower center", ncols=5, frameon=False
     )
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -77,24 +86,23 @@ def maps_figure(image: Image, regions: ImageRegions, maps: Mapping[str, Map], ma
     )
 
     fitted = maps["status"].values == Status.FITTED if "status" in maps else True
-    scaling = [fitted & (regions.labels == number) for number in list(regions.names)[:20]]
+    scaling = [np.nonzero(fitted & (regions.labels == number)) for number in list(regions.names)[:20]]
     rows = -(-len(maps) // 2)
     short, long = np.sort(np.delete(image.voxel_size * regions.labels.shape, axis))
-    figure = Figure(figsize=(9.5, rows * (0.45 + 3.7 * short / long)), layout="constrained")
+    height = max(3.7 * short / long, 1.1)
+    figure = Figure((PAGE, rows * (height + 0.5)))
     for index, item in enumerate(maps.values()):
-        panel, values = figure.add_subplot(rows, 2, index + 1), np.ma.masked_where(air, item.values[plane])
         if item.unit:
-            top = max(_top(item.values[mask], 0.9) for mask in scaling)
-            colours = colormaps["inferno"].with_extremes(bad="0.92")
-            shown = _show(panel, image, values, axis, cmap=colours, vmin=0, vmax=top)
-            figure.colorbar(shown, label=item.unit, extend="max", aspect=12)
+            colours, low, high = colormaps["inferno"], 0.0, max(_top(item.values[at], 0.9) for at in scaling)
         else:
-            colours = ListedColormap(_STATUS_COLOURS).with_extremes(bad="0.92")
-            shown = _show(panel, image, values, axis, cmap=colours, vmin=-0.5, vmax=len(STATUS_NAMES) - 0.5)
-            figure.colorbar(shown, aspect=12).set_ticks(
-                list(STATUS_NAMES), labels=list(STATUS_NAMES.values())
-            )
-        panel.set_title(item.title, fontsize=10)
+            colours, low, high = ListedColormap(_STATUS_COLOURS), -0.5, len(STATUS_NAMES) - 0.5
+        left, bottom = 0.05 + index % 2 * PAGE / 2, 0.22 + (rows - 1 - index // 2) * (height + 0.5)
+        style = {"cmap": colours.with_extremes(bad="0.92"), "vmin": low, "vmax": high}
+        values = np.ma.masked_where(air, item.values[plane])
+        shown = _show(figure, (left, bottom, 3.7, height), item.title, image, values, axis, **style)
+        bar = add_colour_bar(figure, (left + 3.8, bottom, 0.12, height), shown, item.unit)
+        if not item.unit:
+            bar.set_yticks(list(STATUS_NAMES), list(STATUS_NAMES.values()))
     return figure
 
 
@@ -123,17 +131,10 @@ def _wide(plane: np.ndarray, image: Image, axis: int) -> tuple[np.ndarray, np.nd
     return (plane.T, pixel[::-1]) if height > width else (plane, pixel)
 
 
-def _show(panel: Axes, image: Image, plane: np.ndarray, axis: int, **style: Any) -> AxesImage:
-    """Draws a plane to scale, with a bar of a round number of mm."""
-    plane, pixel = _wide(plane, image, axis)
-    height, width = pixel * plane.shape
-    shown = panel.imshow(
-        plane, origin="lower", extent=(0, width, 0, height), interpolation="nearest", **style
-    )
-    length = max((step for step in (1, 2, 5, 10, 20, 50, 100) if step < width / 5), default=1)
-    panel.set_xticks([0, length], ["", f"{length} mm"], fontsize=8)
-    panel.set_yticks([])
-    return shown
+def _show(
+    figure: Figure, box: Box, title: str, image: Image, plane: np.ndarray, axis: int, **style: Any
+) -> AxesImage:
+    return add_picture(figure, box, title, *_wide(plane, image, axis), **style)
 
 
 def _outline(panel: Axes, labels: np.ndarray, colours: dict[int, str], image: Image, axis: int) -> None:
@@ -148,7 +149,6 @@ def _outline(panel: Axes, labels: np.ndarray, colours: dict[int, str], image: Im
                 np.stack([upright, upright + np.array([1, 0])], 1),
             ]
         )
-        panel.add_collection(
-            LineCollection(list((edges * pixel)[..., ::-1]), colors=colours[number], linewidths=1.1),
-            autolim=False,
-        )
+        # One line with gaps draws faster than a line for each edge.
+        y, x = np.pad(edges * pixel, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2).T
+        panel.add_line(Line2D(x, y, color=colours[number], linewidth=1.1))

@@ -12,8 +12,11 @@ from typing import Any
 
 import jinja2
 import matplotlib
+import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from petif_jax import __version__
 from petif_jax.findings.records import advice_of
@@ -28,6 +31,7 @@ STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
+_DPI = 150
 _DRAWING = threading.Lock()
 
 
@@ -57,28 +61,38 @@ def render(template: str, **values: Any) -> str:
 
 def records(table: pd.DataFrame) -> list[dict]:
     """A table's rows for a template, with `None` for what is missing."""
-    return table.astype(object).where(table.notna(), None).to_dict("records")
+    cells = table.to_numpy(object, na_value=None).tolist()
+    return [dict(zip(table.columns, row, strict=True)) for row in cells]
 
 
-def save_figures(figures: Mapping[str, Figure], directory: Path, *, dpi: int = 150) -> dict[str, str]:
+def save_figures(figures: Mapping[str, Figure], directory: Path, *, dpi: int = _DPI) -> dict[str, str]:
     """Saves each as PNG and SVG, and returns the PNGs as data URLs."""
     directory.mkdir(exist_ok=True)
     urls = {}
     for name, figure in figures.items():
-        png = directory / f"{name}.png"
         with matplotlib.rc_context(STYLE):
-            figure.savefig(png, dpi=dpi, pil_kwargs={"compress_level": 3})
+            png = _png(figure, dpi)
             figure.set_layout_engine("none")  # laid out once is enough
-            figure.savefig(png.with_suffix(".svg"))
-        urls[name] = png_url(png.read_bytes())
+            figure.savefig(directory / f"{name}.svg")
+        (directory / f"{name}.png").write_bytes(png)
+        urls[name] = png_url(png)
     return urls
 
 
 def figure_url(figure: Figure) -> str:
     """A figure that needs no file of its own."""
-    with matplotlib.rc_context(STYLE), BytesIO() as png:
-        figure.savefig(png, dpi=150, pil_kwargs={"compress_level": 3})
-        return png_url(png.getvalue())
+    with matplotlib.rc_context(STYLE):
+        return png_url(_png(figure, _DPI))
+
+
+def _png(figure: Figure, dpi: int) -> bytes:
+    figure.set_dpi(dpi)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    with BytesIO() as png:
+        picture.save(png, "png", dpi=(dpi, dpi), compress_level=3)
+        return png.getvalue()
 
 
 def png_url(png: bytes) -> str:

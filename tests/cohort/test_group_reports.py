@@ -157,8 +157,8 @@ def test_polar_maps_show_each_groups_mean_where_its_segments_lie(results):
     *panels, _ = polar_figure(segment_means(study, design), design).axes
     assert [panel.get_title() for panel in panels] == ["wild (n = 2)", f"{ODD} (n = 2)"]
     for panel, lowest in zip(panels, ("0.020", "0.040"), strict=True):
-        ((angle, radius),) = [text.get_position() for text in panel.texts if text.get_text() == lowest]
-        assert np.pi < angle < 1.5 * np.pi and radius > 0.75  # between the inferior and the lateral wall
+        ((x, y),) = [text.get_position() for text in panel.texts if text.get_text() == lowest]
+        assert x > 0 > y and np.hypot(x, y) > 0.75  # between the inferior and the lateral wall
 
 
 def test_a_warning_about_the_whole_study_is_repeated(results, tmp_path):

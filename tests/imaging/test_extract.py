@@ -270,7 +270,7 @@ def test_figures_show_names_as_text_and_maps_with_units(crowded, tmp_path):
     figures = regions_figure(truth.image, regions), maps_figure(truth.image, regions, maps)
     for figure in figures:
         figure.savefig(tmp_path / "figure.png", dpi=40)
-    assert r"$\bad$" in [text.get_text() for text in figures[0].subfigs[-1].legends[0].get_texts()]
+    assert r"$\bad$" in [text.get_text() for text in figures[0].legends[0].get_texts()]
     labels = {axes.get_ylabel() for axes in figures[1].axes} | {axes.get_title() for axes in figures[1].axes}
     assert {text for item in maps.values() for text in item[1:]} <= labels
 
