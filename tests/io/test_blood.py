@@ -93,6 +93,14 @@ def test_bids_blood_counts_from_time_zero(save, save_nifti):
     assert_allclose(blood.plasma, np.array([2000, 1000]) * 0.5 ** (600 / 6586.2))
 
 
+def test_blood_may_share_its_name_with_the_image_and_its_sidecar(save, save_nifti):
+    path = save_nifti(ImageDecayCorrected=True, ImageDecayCorrectionTime=0, DecayCorrectionFactor=[1, 1, 1.1])
+    name = f"{path.name.partition('.')[0]}.tsv"
+    blood = read_blood(save(name, "time [s]\twhole_blood [Bq/mL]\n60\t8\n"), read_scan(path))
+    assert path.with_name(name).with_suffix(".json") in blood.sources
+    assert_allclose(blood.whole_blood, 8)
+
+
 def test_an_autosampler_is_continued_by_the_manual_samples(public_data):
     stem = public_data / "formats/pet-bids/pet001/sub-01_ses-01_trc-CIMBI36_recording"
     scan = replace(SCAN, values=np.ones((1, 42)))

@@ -129,7 +129,9 @@ def _described(table: Table, fields: Fields) -> Table:
     """The table with its sidecar's units, and with what that says about decay as remarks."""
     own = {c.name: field for c in table.columns if isinstance(field := fields.get(c.name), dict)}
     units = {name: str(field["Units"]) for name, field in own.items() if field.get("Units")}
-    remarks = [f"{key}: {value}" for key, value in fields.items() if "decay" in key.casefold()]
+    # `a.tsv` beside `a.nii` finds the image's sidecar, which says nothing of the blood.
+    of_blood = {} if fields.keys() & {"FrameTimesStart", "FrameDuration"} else fields
+    remarks = [f"{key}: {value}" for key, value in of_blood.items() if "decay" in key.casefold()]
     descriptions = [str(field.get("Description")) for field in own.values()]
     remarks += [text for text in descriptions if stated_decay([text]).corrected is False]
     columns = [column._replace(unit=column.unit or units.get(column.name)) for column in table.columns]
