@@ -12,7 +12,6 @@ from typing import Any
 
 import jinja2
 import matplotlib
-import numpy as np
 import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -27,6 +26,8 @@ STYLE: Any = {
     "text.parse_math": False,
     "svg.fonttype": "none",
     "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Arial"],  # each further name is looked up for every text
+    "text.hinting": "no_hinting",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -86,10 +87,11 @@ def figure_url(figure: Figure) -> str:
 
 
 def _png(figure: Figure, dpi: int) -> bytes:
+    """With no alpha channel, which would be a quarter of the work of encoding."""
     figure.set_dpi(dpi)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    picture = Image.frombytes("RGB", canvas.get_width_height(), canvas.buffer_rgba(), "raw", "RGBX")
     with BytesIO() as png:
         picture.save(png, "png", dpi=(dpi, dpi), compress_level=3)
         return png.getvalue()

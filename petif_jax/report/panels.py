@@ -39,7 +39,7 @@ def add_panel(figure: Figure, box: Box, title: str = "") -> Axes:
 def plot_grid(
     titles: list[str], columns: int, height: float, xlabel: str, ylabel: str
 ) -> tuple[Figure, list[Axes]]:
-    """A plot for each title, in rows that are `height` inches high. The first of a row has the y label."""
+    """A plot for each title, in rows that are `height` inches high. They share their axes' labels."""
     rows = -(-len(titles) // columns)
     figure, plots = Figure((PAGE, rows * height)), []
     width, tall = (PAGE - _LEFT - _RIGHT + _BETWEEN) / columns - _BETWEEN, height - _BELOW - _ABOVE
@@ -47,13 +47,15 @@ def plot_grid(
         row, column = divmod(index, columns)
         box = _LEFT + column * (width + _BETWEEN), (rows - 1 - row) * height + _BELOW, width, tall
         axes = add_panel(figure, box, title if len(title) <= 24 else f"{title[:23]}\u2026")
-        axes.set(xlabel=xlabel, ylabel="" if column else ylabel)
-        axes.xaxis.set_label_coords(0.5, -0.28 / tall)
+        axes.set_ylabel("" if column else ylabel)
+        axes.xaxis.set_label_coords(0.5, 0)  # an empty label is placed too, by measuring the ticks
         axes.yaxis.set_label_coords(-_LABEL_GAP / width, 0.5)
         axes.xaxis.set_major_locator(FewTicks(5))
         axes.yaxis.set_major_locator(FewTicks(5))
         axes.ticklabel_format(scilimits=(-3, 4), useOffset=False)
         plots.append(axes)
+    middle = (_LEFT + min(len(titles), columns) * (width + _BETWEEN) / 2 - _BETWEEN / 2) / PAGE
+    figure.supxlabel(xlabel, x=middle, y=0.05 / (rows * height), fontsize="medium")
     return figure, plots
 
 

@@ -1,6 +1,6 @@
 """The page on which a study's scans are checked."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -14,6 +14,7 @@ from petif_jax.report.page import drawing, figure_url, records, render
 from petif_jax.report.thumbnails import HEIGHT, WIDTH, heart_picture, input_sketches
 
 _MOST_GROUPS, _MOST_COLUMNS, _MOST_REGIONS = 12, 6, 4  # that are drawn
+_MOST_NAMED = 20  # scans beside a warning
 
 
 def study_page(
@@ -30,12 +31,18 @@ def study_page(
         f["message"]: f["advice"] for p in provenances for f in p["findings"] if f["level"] == "status"
     }
     shown = {status for cell in rows["status"] for status in cell.split("; ")}
+    warned = defaultdict(list)
+    for name, scan in study.scans.items():
+        for warning in scan.provenance["warnings"]:
+            warned[warning].append(name)
     headlines = _headlines(study)
     return render(
         "study.html",
         title=title,
         study_warnings=warnings,
-        warnings=Counter(warning for p in provenances for warning in p["warnings"]).most_common(),
+        warnings=sorted(warned.items(), key=lambda item: -len(item[1])),
+        advice={f["message"]: f["advice"] for p in provenances for f in p["findings"]},
+        most_named=_MOST_NAMED,
         failures=failures,
         scans=study.scans,
         subjects=rows["subject"].nunique(),

@@ -15,9 +15,10 @@ from petif_jax import io
 from petif_jax.cli.main import main
 from petif_jax.cohort.design import make_design
 from petif_jax.errors import InputError
-from petif_jax.findings import has
+from petif_jax.findings import Level, has
 from petif_jax.findings.groups import Groups
 from petif_jax.findings.input_function import Fit, Shared
+from petif_jax.findings.records import as_record
 from petif_jax.pipeline.compare import open_study, run_comparison
 from petif_jax.report.group_figures import dots_figure, inputs_figure
 from petif_jax.report.polar_figures import polar_figure, segment_means
@@ -231,6 +232,9 @@ def test_an_earlier_studys_own_column_is_not_taken_for_a_result(results, tmp_pat
 
 def test_a_studys_page_shows_its_warnings_groups_and_every_scan(results):
     add_heart(results / "scan 1")
+    file, warning = results / "scan 5" / "provenance.json", Fit.NOT_DECAY_CORRECTED()
+    stored = {"warnings": [warning], "findings": [as_record(warning, Level.WARNING) | {"advice": "Mend it."}]}
+    file.write_text(json.dumps(json.loads(file.read_text()) | stored))
     study = open_study(results)
     text = study_page(study, {}, pd.DataFrame(), title="study.csv", warnings=["The doses differ."])
     page = Page(text)
@@ -241,7 +245,7 @@ def test_a_studys_page_shows_its_warnings_groups_and_every_scan(results):
         < text.index("<table")
     )
     assert len(page.all("svg")) == 8 and len(page.all("img")) == 2 + 1 and page.all("script") == [{}]
-    assert ODD in page.text and not page.all("i")
+    assert ODD in page.text and not page.all("i") and "Mend it.\nscan 5" in page.text
     values = [float(cell["data-value"]) for cell in page.all("td") if cell.get("data-value")]
     stored = study.tissues[study.measures].to_numpy().ravel()
     np.testing.assert_allclose(values, stored[np.isfinite(stored)], rtol=1e-5)
