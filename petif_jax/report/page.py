@@ -89,7 +89,7 @@ def figure_url(figure: Figure) -> str:
 def _png(figure: Figure, dpi: int) -> bytes:
     """With no alpha channel, which would be a quarter of the work of encoding."""
     figure.set_dpi(dpi)
-    canvas = FigureCanvasAgg(figure)
+    canvas = figure.canvas if isinstance(figure.canvas, FigureCanvasAgg) else FigureCanvasAgg(figure)
     canvas.draw()
     picture = Image.frombytes("RGB", canvas.get_width_height(), canvas.buffer_rgba(), "raw", "RGBX")
     with BytesIO() as png:

@@ -14,9 +14,6 @@ from numpy.typing import ArrayLike
 
 PAGE = 9.6  # inches across
 Box = tuple[float, float, float, float]  # left, bottom, width and height, in inches
-_LEFT, _RIGHT, _BELOW, _ABOVE = 0.72, 0.1, 0.48, 0.28  # of a plot, in inches
-_BETWEEN = 0.62
-_LABEL_GAP = 0.54  # from a plot to the label of its y axis
 
 
 class FewTicks(MaxNLocator):
@@ -34,29 +31,6 @@ def add_panel(figure: Figure, box: Box, title: str = "") -> Axes:
     axes = figure.add_axes(tuple(box / np.tile(figure.get_size_inches(), 2)))
     axes.set_title(title, y=1, fontsize=10)
     return axes
-
-
-def plot_grid(
-    titles: list[str], columns: int, height: float, xlabel: str, ylabel: str
-) -> tuple[Figure, list[Axes]]:
-    """A plot for each title, in rows that are `height` inches high. They share their axes' labels."""
-    rows = -(-len(titles) // columns)
-    figure, plots = Figure((PAGE, rows * height)), []
-    width, tall = (PAGE - _LEFT - _RIGHT + _BETWEEN) / columns - _BETWEEN, height - _BELOW - _ABOVE
-    for index, title in enumerate(titles):
-        row, column = divmod(index, columns)
-        box = _LEFT + column * (width + _BETWEEN), (rows - 1 - row) * height + _BELOW, width, tall
-        axes = add_panel(figure, box, title if len(title) <= 24 else f"{title[:23]}\u2026")
-        axes.set_ylabel("" if column else ylabel)
-        axes.xaxis.set_label_coords(0.5, 0)  # an empty label is placed too, by measuring the ticks
-        axes.yaxis.set_label_coords(-_LABEL_GAP / width, 0.5)
-        axes.xaxis.set_major_locator(FewTicks(5))
-        axes.yaxis.set_major_locator(FewTicks(5))
-        axes.ticklabel_format(scilimits=(-3, 4), useOffset=False)
-        plots.append(axes)
-    middle = (_LEFT + min(len(titles), columns) * (width + _BETWEEN) / 2 - _BETWEEN / 2) / PAGE
-    figure.supxlabel(xlabel, x=middle, y=0.05 / (rows * height), fontsize="medium")
-    return figure, plots
 
 
 def add_picture(

@@ -22,6 +22,7 @@ from petif_jax.report.curve_figures import (
     input_figure,
 )
 from petif_jax.report.page import STYLE, drawing, records, render, save_figures
+from petif_jax.report.plot_grids import recycle
 
 
 def result_figures(result: Result) -> dict[str, Figure]:
@@ -51,7 +52,9 @@ def write_report(
 ) -> None:
     """Writes report.html, and its figures under figures/. `about` is what a study says of the animal."""
     with drawing():
-        figures = save_figures(result_figures(result), directory / "figures")
+        drawn = result_figures(result)
+        figures = save_figures(drawn, directory / "figures")
+        recycle(drawn.values())
     evidence, settings, fits = result.evidence, result.evidence.settings, result.fits
     table = result.kinetics.assign(**{"%ID/g": _percent_dose(result)})
     fitted = next(iter(fits.models.values()))
