@@ -70,8 +70,8 @@ def fits_figure(result: Result) -> Figure:
 
 def draw_fit(axes: Axes, x: np.ndarray, values: np.ndarray, model: np.ndarray) -> None:
     """The residuals are enlarged in a strip below the curve, since further axes would double the time."""
-    low, high = min(np.nanmin([values, model]), 0), max(np.nanmax([values, model]), 1e-9)
-    reach = max(np.nanmax(np.abs(values - model)), 1e-6 * (high - low))
+    low, high = np.nanmin([values, model], initial=0), np.nanmax([values, model], initial=1e-9)
+    reach = np.nanmax(np.abs(values - model), initial=1e-6 * (high - low))
     zero, scale = low - _DROP * (high - low), _STRIP * (high - low) / reach
     axes.plot(x, values, ".", x, zero + scale * (values - model), ".", color=_GREY, markersize=4)
     axes.plot(x, model, color=_BLUE)
