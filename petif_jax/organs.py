@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from petif_jax.errors import InputError
 
@@ -48,6 +49,7 @@ _ONE_ONLY = ("lv", "myocardium")
 _ATLAS = 8  # parts of the brain; among so many, a lone "Septum" is the brain's
 
 
+@lru_cache(1024)
 def organ_of(region: str) -> str | None:
     """The one of `ORGANS` that a name stands for as a whole, or `None`."""
     return _match(_SYNONYMS, region)

@@ -1,6 +1,7 @@
 """Units of activity and time, in the spellings that files use."""
 
 import re
+from functools import lru_cache
 
 from petif_jax.errors import InputError
 
@@ -27,6 +28,7 @@ _SPELLINGS = {
 }
 
 
+@lru_cache(256)
 def plain(unit: str) -> str:
     """A unit in lower case and ASCII, without spaces."""
     return re.sub(r"[\s^*]", "", unit).casefold().translate({0x3BC: "u", 0xB3: "3"})

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from petif_jax.calibration import Calibration
@@ -55,9 +56,13 @@ class Result:
         """Each tissue's Patlak Ki beside the one that the measured blood gives."""
         if self.reference is None or "patlak" not in self.fits.models:
             return None
-        table = self.kinetics[["region", "Ki_patlak", "Ki_patlak_low", "Ki_patlak_high"]]
-        measured = self.reference.table["Ki_patlak"]
-        return table.assign(Ki_measured=measured, error=table["Ki_patlak"] / measured - 1)[measured.notna()]
+        names = "region", "Ki_patlak", "Ki_patlak_low", "Ki_patlak_high"
+        columns = {name: self.kinetics[name].to_numpy() for name in names}
+        measured = self.reference.table["Ki_patlak"].to_numpy()
+        with np.errstate(divide="ignore"):
+            columns |= {"Ki_measured": measured, "error": columns["Ki_patlak"] / measured - 1}
+        rows = np.flatnonzero(~np.isnan(measured))
+        return pd.DataFrame({name: values[rows] for name, values in columns.items()}, rows)
 
     @property
     def summary(self) -> pd.DataFrame:

@@ -36,8 +36,8 @@ class Kinetics(NamedTuple):
 
 
 def input_table(frames: Frames, means: FrameMeans) -> pd.DataFrame:
-    blood, *draws = means.whole_blood
-    low, high = np.percentile(draws, [2.5, 97.5], 0) if draws else np.full((2, len(blood)), np.nan)
+    blood, draws = means.whole_blood[0], means.whole_blood[1:]
+    low, high = np.percentile(draws, [2.5, 97.5], 0) if len(draws) else np.full((2, len(blood)), np.nan)
     return pd.DataFrame({
         "frame_start": frames.start,
         "frame_end": frames.end,
@@ -77,10 +77,13 @@ def fit_kinetics(evidence: Evidence, estimate: Estimate, models: Sequence[str] =
 
     named = model_columns(models).values()
     columns = table_columns(column + end for own in named for column in own.values() for end in ENDS)
-    numbers = {name: float for name in columns if name not in TEXT_COLUMNS}
-    return Kinetics(
-        pd.DataFrame(records, columns=columns).astype(numbers), tissues.means, fits, findings, window
-    )
+    table = {
+        name: [record.get(name) for record in records]
+        if name in TEXT_COLUMNS
+        else np.array([record.get(name, np.nan) for record in records], float)
+        for name in columns
+    }
+    return Kinetics(pd.DataFrame(table), tissues.means, fits, findings, window)
 
 
 def _tissues(

@@ -82,9 +82,8 @@ def _write_sidecar(path: PathLike, scan: Scan, further: Mapping[str, Any] | None
 
 def _cells(values: Any) -> list[str]:
     if hasattr(values, "to_numpy"):  # pandas has several kinds of missing value
-        values = [
-            None if gone else value for value, gone in zip(values.to_numpy(), values.isna(), strict=True)
-        ]
+        are_floats = isinstance(values.dtype, np.dtype) and values.dtype.kind == "f"
+        values = values.to_numpy() if are_floats else values.to_numpy(object, na_value=None)
     elif hasattr(values, "__array__"):
         values = np.asarray(values)
     return [_text(value) for value in values]

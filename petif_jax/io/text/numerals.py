@@ -33,7 +33,7 @@ def separator_meanings(texts: Iterable[str], *, semicolons: bool = False) -> dic
         if _EITHER.fullmatch(text):
             continue
         if _PLAIN.fullmatch(text):
-            decimal.update(mark for mark in ".," if mark in text)
+            decimal.update("." if "." in text else "," if "," in text else "")
         elif grouped := _GROUPED.fullmatch(text):
             grouping.add(grouped[1])
             decimal.update(grouped[2] or "")
@@ -48,6 +48,14 @@ def separator_meanings(texts: Iterable[str], *, semicolons: bool = False) -> dic
 def parse_number(text: str, meanings: dict[str, str] | None = None) -> float:
     """A finite number. `meanings` comes from `separator_meanings`; without it, 1,234 is refused."""
     meanings = {".": "."} if meanings is None else meanings
+    is_usual = meanings.get(".") == "." and "," not in text and _PLAIN.fullmatch(text)
+    number = float(text if is_usual else _digits(text, meanings))
+    if math.fabs(number) > 1e30:  # float32 has to hold it; what it cannot tell from zero is zero
+        raise InputError(f"{text[:40]!r} is out of range")
+    return number if math.fabs(number) > 1e-30 else 0.0
+
+
+def _digits(text: str, meanings: dict[str, str]) -> str:
     digits = text.strip().translate(_TYPESET)
     if either := _EITHER.fullmatch(digits):
         if either[1] not in meanings:
@@ -58,7 +66,4 @@ def parse_number(text: str, meanings: dict[str, str] | None = None) -> float:
         digits = digits.replace(grouped[1], "")
     elif not _PLAIN.fullmatch(digits):
         raise InputError(f"{text[:40]!r} is not a number" if digits else "the value is missing")
-    number = float(digits.replace(",", "."))
-    if math.fabs(number) > 1e30:  # float32 has to hold it; what it cannot tell from zero is zero
-        raise InputError(f"{text[:40]!r} is out of range")
-    return number if math.fabs(number) > 1e-30 else 0.0
+    return digits.replace(",", ".")

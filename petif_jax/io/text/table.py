@@ -24,6 +24,7 @@ _OTHER_UNITS = (
     *("g", "kg", "mbq", "mci", "uci", "mmol/l", "mg/dl", "mm", "ccm", "days", "weeks", "months"),
     *("mg", "ml", "ul", "%", "counts", "cpm", "cps"),
 )
+_NO_LETTERS = re.compile(r"[\W_]")
 _HEADER_WITHIN = 200  # rows
 _MAX_COLUMNS = MAX_REGIONS + 10
 
@@ -40,7 +41,7 @@ class Column(NamedTuple):
     @property
     def key(self) -> str:
         """The name in lower case, letters and digits only: `Frame start` is `framestart`."""
-        return re.sub(r"[\W_]", "", self.name.casefold())
+        return _NO_LETTERS.sub("", self.name.casefold())
 
 
 @dataclass(frozen=True)
@@ -127,12 +128,14 @@ def _checked(table: Table | None, expected: str) -> Table:
 
 
 def _from_text(lines: list[str], is_header: IsHeader, first: int = 1) -> Table | None:
+    top = lines[:_HEADER_WITHIN]
+    present = {" ", *"".join(top)}
     # The delimiter is the one that splits the header into most columns; spaces are the last resort.
     for delimiters in ("\t;,|", " "):
         headers = [
             (_filled(row), row.line, delimiter, row)
             for delimiter in delimiters
-            if (row := _find_header(_split(lines[:_HEADER_WITHIN], delimiter, first=first), is_header))
+            if delimiter in present and (row := _find_header(_split(top, delimiter, first=first), is_header))
         ]
         if headers:
             *_, delimiter, header = max(headers)
@@ -170,7 +173,8 @@ def _row(number: int, values: Sequence[object]) -> Row:
 
 
 def _clean(cell: str) -> str:
-    return without_apostrophe(cell.strip().strip("\u200b\ufeff"))
+    cell = cell.strip().strip("\u200b\ufeff")
+    return without_apostrophe(cell) if "'" in cell else cell
 
 
 def needs_apostrophe(text: str) -> bool:
