@@ -39,7 +39,7 @@ class Fit(Code):
     )
     ODD_SUV = (
         Level.WARNING,
-        "The regions' SUV of about {suv:.2g} is far from any usual tissue's, and the population curve rests "
+        "A region's SUV of about {suv:.2g} is far from what is usual for it, and the population curve rests "
         "on it. Check the dose, the weight and the unit.",
     )
     UNUSUAL_KINETICS = Level.WARNING, "The {region} curve is unusual for FDG. Check {causes}."

@@ -89,7 +89,7 @@ def test_a_static_scan_takes_a_sample_drawn_before_or_after_it(animals, tmp_path
 def test_a_population_curve_doubts_a_dose_in_the_wrong_unit(animals):
     scan = cut(animals[0], "start at 20 min")
     assert not quantify(scan, species="mouse", method="population").warnings
-    for factor in (1 / 27, 37):
+    for factor in (1 / 27, 1 / 15, 15, 37):
         assert has(
             quantify(replace(scan, to_suv=factor), species="mouse", method="population").warnings, Fit.ODD_SUV
         )

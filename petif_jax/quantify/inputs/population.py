@@ -14,6 +14,8 @@ from petif_jax.scan import Curves, Scan
 TITLE = "a population curve"
 _LATE_START = 60.0  # seconds; frames that start this late count from the injection
 _TISSUE_SUV = (0.2, 15.0)  # from resting muscle to a very hot heart
+# Wide enough for fasting, diabetes and any anaesthetic, from ten minutes on.
+_ORGAN_SUV = {"brain": (0.35, 7.0), "liver": (0.12, 5.0), "myocardium": (0.3, 30.0), "muscle": (0.04, 4.0)}
 _NOT_ARRIVED = 0.3  # of the highest total; a first frame with less shows the arrival
 
 
@@ -34,17 +36,19 @@ def estimate(evidence: Evidence) -> Estimate:
         input=with_plasma(*fit.input[:2], evidence.plasma_ratio, onset),
         draws=fit.draws()[0],
         notes=(note, *(samples.notes if samples else ())),
-        warnings=(*fit.warnings, *_check_suv(curves)),
+        warnings=(*fit.warnings, *_check_suv(curves, evidence.organs)),
     )
 
 
-def _check_suv(curves: Curves) -> tuple[Finding, ...]:
+def _check_suv(curves: Curves, organs: dict[str, int]) -> tuple[Finding, ...]:
     """Nothing else would show a dose or a weight in the wrong unit."""
     if not curves.to_suv:
         return ()
     late = curves.to_suv * curves.values[:, -1]
-    odd = late.max() if late.max() < _TISSUE_SUV[0] else late.min() if late.min() > _TISSUE_SUV[1] else None
-    return () if odd is None else (Fit.ODD_SUV(suv=odd),)
+    odd = [late.max()] if late.max() < _TISSUE_SUV[0] else [late.min()] * int(late.min() > _TISSUE_SUV[1])
+    known = [(late[organs[organ]], limits) for organ, limits in _ORGAN_SUV.items() if organ in organs]
+    odd += [suv for suv, (low, high) in known if not low < suv < high]
+    return (Fit.ODD_SUV(suv=odd[0]),) if odd else ()
 
 
 def injection_time(scan: Scan) -> float:
