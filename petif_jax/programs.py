@@ -20,7 +20,7 @@ import numpy as np
 from jax import export
 
 # Our programs are hundreds of small kernels. XLA's older emitters compile them in a third of the time.
-_CPU_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+_CPU_OPTIONS: Any = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 
 class _Program(NamedTuple):
@@ -54,7 +54,7 @@ def stored_jit(function: Callable, static_argnames: str | Sequence[str] = ()) ->
 
         def flat(*leaves: Any) -> Any:
             bound = signature.bind_partial()
-            bound.arguments.update(zip(given, tree.unflatten(leaves), strict=True), **static)
+            bound.arguments.update(zip(given, jax.tree.unflatten(tree, leaves), strict=True), **static)
             return function(*bound.args, **bound.kwargs)
 
         leaves = [leaf if hasattr(leaf, "dtype") else np.asarray(leaf) for leaf in leaves]

@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
 
@@ -19,10 +18,11 @@ from petif_jax.compute import in_threads
 from petif_jax.errors import InputError
 from petif_jax.findings import Finding
 from petif_jax.findings.input_function import Fit, Lab
-from petif_jax.mcif import Mcif, prepare, solve
+from petif_jax.mcif import Mcif, prepare
 from petif_jax.mcif.checks import check_fit
 from petif_jax.mcif.departures import Score
 from petif_jax.mcif.lab_offsets import lab_prior
+from petif_jax.mcif.posterior import solve_on_host
 from petif_jax.mcif.problem import fitted_rows
 from petif_jax.mcif.samples import SHARED_FAULTS
 from petif_jax.quantify.estimate import Estimate, Evidence
@@ -145,7 +145,7 @@ def _anchored(evidence: Evidence, calibration: Calibration, *, checked: bool) ->
         faults = np.array(problem.samples.faults)
         faults[: SHARED_FAULTS if np.count_nonzero(problem.samples.precision) > 2 else None] = 0
         problem = problem._replace(samples=problem.samples._replace(faults=faults))
-        posterior, rows = jax.device_get(solve(problem)), fitted_rows(curves, organs)
+        posterior, rows = solve_on_host(problem), fitted_rows(curves, organs)
         if not np.isfinite(posterior.point_spread).all():
             raise InputError("its curves cannot be fitted")
         warnings = check_fit(curves, rows, problem, posterior, []) if checked else ()

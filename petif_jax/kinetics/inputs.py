@@ -22,17 +22,17 @@ class Injection(NamedTuple):
     rates: Float[Values, " terms"]  # 1/min
 
 
-def injection_curve(injection: Injection, time: Array) -> Array:
+def injection_curve(injection: Injection, time: Float[Array, " times"]) -> Array:
     """The curve at `time` seconds."""
-    elapsed, duration = (time[..., None] - injection.onset) / 60, injection.duration / 60
+    elapsed, duration = (time - injection.onset) / 60, injection.duration / 60
     during = jnp.clip(elapsed, 0, duration)
     after = jnp.maximum(elapsed - duration, 0)
-    smoothing, rates = 60 / injection.dispersion, injection.rates
+    smoothing, rates = 60 / injection.dispersion, injection.rates[:, None]
     # Two shifted step responses would cancel in float32; this carries the state at the injection's end.
-    arrived = convolve_exponentials([smoothing, rates], during, integrals=1) * jnp.exp(-rates * after)
-    on_the_way = convolve_exponentials([smoothing], during, integrals=1)
-    arriving = on_the_way * convolve_exponentials([smoothing, rates], after)
-    return jnp.sum(injection.amplitudes * (arrived + arriving), -1) * smoothing / duration
+    rising, falling = convolve_exponentials([smoothing, rates], jnp.stack([during, after])[:, None])
+    arrived = (convolve_exponentials([rates], during, integrals=1) - rising) * jnp.exp(-rates * after)
+    arriving = -jnp.expm1(-smoothing * during) * falling
+    return product(injection.amplitudes, arrived + arriving) / duration
 
 
 class Feng(NamedTuple):

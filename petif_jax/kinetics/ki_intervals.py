@@ -2,19 +2,16 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from scipy.special import stdtrit
 
 from petif_jax.frames import Frames
-from petif_jax.kinetics.padding import pad, pad_times
+from petif_jax.kinetics.draws import means_by_row
 from petif_jax.kinetics.patlak import Patlak, patlak
-from petif_jax.kinetics.sampled import Input, plasma_and_area
+from petif_jax.kinetics.sampled import Input
 
 _NORMAL = 1.96  # SDs in a 95% interval
 _SURROUNDINGS_ERROR = 0.35  # what lies beside a wall is sampled a blur's width away from it
-_frame_means = jax.jit(jax.vmap(plasma_and_area, (None, 0, None)))
-_patlak = jax.jit(jax.vmap(patlak, (0, 0, 0, None)))
 
 
 class FrameMeans(NamedTuple):
@@ -43,16 +40,13 @@ def with_draws(estimate: Input, draws: np.ndarray | None) -> Input:
 
 def frame_means(inputs: Input, frames: Frames) -> FrameMeans:
     """Of what `with_draws` gives."""
-    time, blood, plasma = (pad(np.asarray(part), repeat=True) for part in inputs)
-    padded = _frame_means(time, np.vstack([blood, plasma]), pad_times(frames))
-    means, areas = (np.asarray(part, float)[:, : len(frames.start)] for part in padded)
-    return FrameMeans(means[: len(blood)], means[len(blood) :], areas[len(blood) :])
+    return FrameMeans(*(part[:, : len(frames.start)].astype(float) for part in means_by_row(inputs, frames)))
 
 
 def patlak_lines(curves: np.ndarray, means: FrameMeans, late: np.ndarray) -> Patlak:
     """Patlak for each row of `means`, or for each of `curves` where those are more."""
-    arrays = np.broadcast_arrays(curves, means.plasma, means.area)
-    return jax.device_get(_patlak(*(pad(array) for array in arrays), pad(late)))
+    with np.errstate(all="ignore"):  # a draw with no plasma has no slope
+        return patlak(curves[..., late], means.plasma[:, late], means.area[:, late], late[late])
 
 
 def corrected_ki(

@@ -9,13 +9,15 @@ from petif_jax.kinetics.sampled import Input
 
 
 def padded_length(count: int) -> int:
-    return int(24 * 2 ** max(0, np.ceil(np.log2(count / 24))))
+    return 24 * 2 ** (max(int(count) - 1, 0) // 24).bit_length()
 
 
 def pad(values: np.ndarray, *, repeat: bool = False) -> np.ndarray:
     """Lengthens the last axis to `padded_length` with zeros, or by repeating its last entry."""
-    widths = [(0, 0)] * (values.ndim - 1) + [(0, padded_length(values.shape[-1]) - values.shape[-1])]
-    return np.pad(values, widths, "edge" if repeat else "constant")
+    count = values.shape[-1]
+    padded = np.empty((*values.shape[:-1], padded_length(count)), values.dtype)
+    padded[..., :count], padded[..., count:] = values, values[..., -1:] if repeat else 0
+    return padded
 
 
 def pad_times(timed: Frames | Input) -> Any:

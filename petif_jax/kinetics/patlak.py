@@ -1,13 +1,13 @@
 """Patlak's graphical analysis and the metabolic rate of glucose."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from petif_jax.compute import product
+from petif_jax.arrays import Values
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames
 from petif_jax.kinetics.sampled import Input, plasma_and_area
@@ -39,26 +39,32 @@ def check_plasma(plasma: ArrayLike, late: np.ndarray) -> None:
         raise InputError("the input function is not positive in every frame past t*, so Patlak cannot use it")
 
 
-def patlak_weights(plasma: ArrayLike, area: ArrayLike, late: ArrayLike) -> Array:
-    """The matrix, shape (frames, 2), that turns a tissue curve into Ki and the intercept.
+def patlak_weights(plasma: Values, area: Values, late: Values) -> Any:
+    """The matrix, shape (..., frames, 2), that turns a tissue curve into Ki and the intercept.
 
     `plasma` and `area` are frame means, as in `Responses`. Rows of frames that are not `late` are zero.
     """
-    per_plasma = jnp.where(late, 1 / jnp.where(late, plasma, 1), 0)
-    x, count = area * per_plasma, jnp.sum(late)
-    centred = jnp.where(late, x - x.sum() / count, 0)
-    slope = centred / jnp.sum(centred**2)
-    return jnp.stack([slope, 1 / count - x.sum() / count * slope], -1) * per_plasma[:, None]
+    xp = _namespace(plasma, area, late)
+    per_plasma = xp.where(late, 1 / xp.where(late, plasma, 1), 0)
+    x, count = area * per_plasma, late.sum()
+    mean = x.sum(-1, keepdims=True) / count
+    centred = xp.where(late, x - mean, 0)
+    slope = centred / (centred**2).sum(-1, keepdims=True)
+    return xp.stack([slope * per_plasma, (1 / count - mean * slope) * per_plasma], -1)
 
 
-def patlak(tissue: ArrayLike, plasma: ArrayLike, area: ArrayLike, late: ArrayLike) -> Patlak:
-    """The line through tissue / plasma against area / plasma, for `tissue` of shape (..., frames)."""
-    weights = patlak_weights(plasma, area, late)
-    tissue, plasma = jnp.where(late, tissue, 0), jnp.where(late, plasma, 1)
-    slope, intercept = jnp.moveaxis(product(tissue, weights), -1, 0)
-    scatter = jnp.where(late, (tissue - slope[..., None] * area) / plasma - intercept[..., None], 0)
-    variance = jnp.sum(scatter**2, -1) / (jnp.sum(late) - 2) * jnp.sum((weights[:, 0] * plasma) ** 2)
-    return Patlak(slope, intercept, jnp.sqrt(variance + 1e-30))  # the offset keeps a perfect line's gradient
+def patlak(tissue: ArrayLike, plasma: Values, area: Values, late: Values) -> Patlak:
+    """The line through tissue / plasma against area / plasma, by frames. NumPy in gives NumPy out."""
+    xp, weights = _namespace(tissue, plasma, area, late), patlak_weights(plasma, area, late)
+    tissue, plasma = xp.where(late, tissue, 0), xp.where(late, plasma, 1)
+    slope, intercept = ((tissue * weights[..., column]).sum(-1) for column in (0, 1))
+    scatter = xp.where(late, (tissue - slope[..., None] * area) / plasma - intercept[..., None], 0)
+    variance = (scatter**2).sum(-1) / (late.sum() - 2) * ((weights[..., 0] * plasma) ** 2).sum(-1)
+    return Patlak(slope, intercept, xp.sqrt(variance + 1e-30))  # the offset keeps a perfect line's gradient
+
+
+def _namespace(*arrays: ArrayLike) -> Any:
+    return np if all(isinstance(array, np.ndarray) for array in arrays) else jnp
 
 
 def patlak_ki(tissue: ArrayLike, blood: Input, frames: Frames, *, t_star: float = T_STAR) -> Array:

@@ -19,11 +19,13 @@ from petif_jax.compute import product
 from petif_jax.frames import Frames
 from petif_jax.kinetics.exponentials import convolve_exponentials
 from petif_jax.kinetics.two_tissue import Rates, impulse_response
+from petif_jax.programs import stored_jit
 
 FASTEST_RATE = 40.0  # 1/min; a faster exchange is in equilibrium within any frame
 TERMS = 28
 _SLOW = 0.02  # 1/min; the series is in log(rate + _SLOW)
 _LOW, _HIGH = np.log(0.98 * _SLOW), np.log(FASTEST_RATE + _SLOW)
+_EDGE = 1 - 1e-6  # the arccosine has no derivative at 1
 _NODES = np.polynomial.chebyshev.chebpts1(TERMS)
 _NODE_RATES = np.exp(_LOW + (_NODES + 1) / 2 * (_HIGH - _LOW)) - _SLOW
 _TO_SERIES = np.linalg.inv(np.polynomial.chebyshev.chebvander(_NODES, TERMS - 1)) * (_NODE_RATES + _SLOW)
@@ -37,9 +39,6 @@ class Input(NamedTuple):
     plasma: Float[Values, " knots"]
 
 
-EACH_ROW = Input._make((None, 0, 0))  # for `vmap` over inputs that share their times
-
-
 class Responses(NamedTuple):
     """Frame means of all that an input can do. Each is linear in the input's values."""
 
@@ -49,7 +48,7 @@ class Responses(NamedTuple):
     series: Float[Values, "... terms frames"]  # plasma convolved with exponentials; see `series_weights`
 
 
-@jax.jit
+@stored_jit
 def responses(blood: Input, frames: Frames, delay: ArrayLike = 0.0) -> Responses:
     """Tabulates an input's effect in each frame. The input reaches the tissue `delay` seconds later."""
     chex.assert_equal_shape(blood)
@@ -73,38 +72,37 @@ def _frame_means(
     edges = jnp.sort(jnp.concatenate([time, frames.start, frames.end]))
     middle, length = (edges[:-1] + edges[1:]) / 2, jnp.diff(edges)[:, None] / 60
     inside = (middle > frames.start[:, None]) & (middle < frames.end[:, None])
-    at_edges, begun = jnp.interp(edges, time, values)[:, None], middle[:, None] >= jnp.min(time)
+    at_edges, begun = jnp.interp(edges, time, values), middle >= jnp.min(time)
     first, last = begun * at_edges[:-1], begun * at_edges[1:]
     phi1, phi2, phi3 = (convolve_exponentials([rates * length], 1.0, integrals=n) for n in (1, 2, 3))
 
-    def advance(level: Array, segment: tuple[Array, Array]) -> tuple[Array, Array]:
-        loss, gain = segment
-        return level + (gain - loss * level), level
+    def advance(level: Array, segment: tuple[Array, ...]) -> tuple[Array, Array]:
+        first, last, (loss, kept, *shares) = segment
+        area = level * kept + first * shares[2] + last * shares[3]
+        return level + (first * shares[0] + last * shares[1] - loss * level), area
 
-    gains = length * (first * (phi1 - phi2) + last * phi2)
-    _, levels = jax.lax.scan(advance, jnp.zeros_like(gains[0]), (rates * length * phi1, gains))
-    convolved = levels * phi1 + length * (first * (phi2 - phi3) + last * phi3)
-    means = product(
-        inside * (60 / frames.duration[:, None]), length * jnp.hstack([(first + last) / 2, convolved])
+    # Inputs with the same times share all of this, and differ only in the loop.
+    shares = [phi1 - phi2, phi2, length * (phi2 - phi3), length * phi3]
+    factors = length * jnp.stack([rates * phi1, phi1, *shares])
+    _, areas = jax.lax.scan(
+        advance, jnp.zeros_like(phi1[0] * first[0]), (first, last, factors.swapaxes(0, 1))
     )
-    return means[:, 0], means[:, 1:].T
+    weights = inside * (60 / frames.duration[:, None])
+    return product(weights, length[:, 0] * (first + last) / 2), product(weights, areas).T
 
 
 def series_weights(rate: ArrayLike) -> Array:
     """Weights, shape (..., TERMS), that turn `Responses.series` into plasma convolved with exp(-rate t)."""
     shifted = jnp.asarray(rate)[..., None] + _SLOW
-    x = jnp.minimum((jnp.log(shifted) - _LOW) * (2 / (_HIGH - _LOW)) - 1, 1)
-    terms = jnp.concatenate([jnp.ones_like(x), x], -1)
-    while (known := terms.shape[-1]) < TERMS:  # T(n + k) = 2 T(n) T(k) - T(n - k)
-        more = 2 * terms[..., -1:] * terms[..., 1:] - terms[..., -2::-1]
-        terms = jnp.concatenate([terms, more[..., : TERMS - known]], -1)
-    return terms / shifted
+    x = (jnp.log(shifted) - _LOW) * (2 / (_HIGH - _LOW)) - 1
+    return jnp.cos(np.arange(TERMS) * jnp.arccos(jnp.clip(x, -_EDGE, _EDGE))) / shifted
 
 
 def tissue_weights(rates: Rates) -> Array:
     """Weights, shape (..., TERMS), that turn `Responses.series` into a two-tissue curve."""
     amplitudes, decay = impulse_response(rates)
-    return (amplitudes[..., None] * series_weights(decay)).sum(-2)
+    terms = amplitudes[..., None] * series_weights(decay)
+    return terms[..., 0, :] + terms[..., 1, :]
 
 
 def region_curve(table: Responses, rates: Rates, blood_volume: ArrayLike = 0.0) -> Array:

@@ -60,6 +60,7 @@ def least_squares(
     lower: ArrayLike = -jnp.inf,
     upper: ArrayLike = jnp.inf,
     tolerance: ArrayLike = 1e-5,
+    damping: ArrayLike = 0.05,
     max_steps: int = 100,
     by_products: tuple = (),
 ) -> Solution:
@@ -91,7 +92,7 @@ def least_squares(
     start = jnp.clip(start, lower, upper)
     zero, one = jnp.zeros_like(start), jnp.ones((), start.dtype)
     unknown = _Point(start, one * jnp.inf, zero, jnp.diag(zero), by_products)
-    state = _State(unknown, start, one, 0.05 * one, zero, jnp.array(False), jnp.array(0))
+    state = _State(unknown, start, one, one * damping, zero, jnp.array(False), jnp.array(0))
     state = jax.lax.while_loop(lambda s: ~s.converged & (s.steps < max_steps), step, state)
     return Solution(
         state.best.parameters, state.best.cost, state.converged, state.steps, state.best.by_products
@@ -106,7 +107,9 @@ def _propose(point: _Point, damping: Array, lower: ArrayLike, upper: ArrayLike) 
         held = jnp.where(free, 0, trial - x)
         system = jnp.where(free[:, None] & free, point.curvature, 0) + jnp.diag(damping)
         pull = jnp.where(free, gradient + jnp.sum(point.curvature * held, -1), 0)
-        trial = jnp.clip(jnp.where(free, x - _solve(system, pull), trial), lower, upper)
+        trial = jnp.clip(
+            jnp.where(free, x - solve_positive(system, pull[:, None])[:, 0], trial), lower, upper
+        )
         inside = free & (trial > lower) & (trial < upper)
         return trial, inside, jnp.where((inside == free).all(), 0, rounds - 1)
 
@@ -118,7 +121,7 @@ def _propose(point: _Point, damping: Array, lower: ArrayLike, upper: ArrayLike) 
     return trial, -jnp.sum(move * (gradient + jnp.sum(point.curvature * move, -1) / 2))
 
 
-def _solve(matrix: Array, vector: Array) -> Array:
+def solve_positive(matrix: Array, columns: Array) -> Array:
     """Solves a positive definite system by elimination.
 
     Not by LAPACK: its batched calls wait on XLA's thread pool, and two at once can deadlock on two cores.
@@ -126,7 +129,23 @@ def _solve(matrix: Array, vector: Array) -> Array:
 
     def eliminate(i: Array, rows: Array) -> Array:
         pivot = rows[i] / rows[i, i]
-        return jnp.where(jnp.arange(vector.size)[:, None] == i, pivot, rows - rows[:, i][:, None] * pivot)
+        return jnp.where(jnp.arange(size)[:, None] == i, pivot, rows - rows[:, i][:, None] * pivot)
 
-    rows = jnp.concatenate([matrix, vector[:, None]], 1)
-    return jax.lax.fori_loop(0, vector.size, eliminate, rows, unroll=vector.size <= _LARGEST_UNROLLED)[:, -1]
+    size, rows = len(matrix), jnp.concatenate([matrix, columns], 1)
+    return jax.lax.fori_loop(0, size, eliminate, rows, unroll=size <= _LARGEST_UNROLLED)[:, size:]
+
+
+def whitening(slopes: Array) -> Array:
+    """The lower triangular W that makes the rows of W `slopes` orthonormal, so that W'W is the covariance.
+
+    By modified Gram-Schmidt, since the curvature itself would lose half of float32's digits.
+    """
+    size, count = slopes.shape
+    index, is_slope = jnp.arange(size)[:, None], jnp.arange(count + size) < count
+
+    def project(i: Array, rows: Array) -> Array:
+        overlaps = product(rows, rows[i] * is_slope)[:, None]
+        later = rows - (index > i) * overlaps / overlaps[i] * rows[i]
+        return jnp.where(index == i, rows * jax.lax.rsqrt(overlaps[i]), later)
+
+    return jax.lax.fori_loop(0, size, project, jnp.hstack([slopes, jnp.eye(size)]))[:, count:]

@@ -92,8 +92,10 @@ def started_late(frames: Frames, values: np.ndarray, *, has_wall: bool) -> bool:
     """Whether the first frame of `values` (the pool, any wall, further organs) follows the bolus."""
     elapsed = frames.middle - frames.start[0]
     settled = (elapsed > _SETTLED[0]) & (elapsed < _SETTLED[1])
+    if not settled.any():
+        return False
     early = values[0, elapsed < EARLY].max()
-    if not settled.any() or values[0, 0] < _NEAR_PEAK * early or early < _LEAST_BLOOD * values[0].max():
+    if values[0, 0] < _NEAR_PEAK * early or early < _LEAST_BLOOD * values[0].max():
         return False
     fall, *organs = values[:, 0] / np.maximum(values[:, settled].mean(1), 1e-30)
     wall = organs.pop(0) / fall if has_wall else 1.0

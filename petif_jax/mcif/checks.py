@@ -18,7 +18,7 @@ _NOT_KINETICS = ("curves", "samples", "onset", "duration", "dispersion", "spectr
 # Limits on the squared Mahalanobis distance from the priors, for the heart and for each further organ:
 _UNUSUAL, _IMPOSSIBLE, _EACH_ORGAN = 24.0, 40.0, 5.0
 _DRIFTING = 32.0  # times the usual variance of drift: half the most that the intervals can allow for
-_NO_BOLUS, _BLUNT = 1.7, 3.0  # the blood's peak over its level at 5 minutes
+_NO_BOLUS, _BLUNT = 1.9, 3.0  # the blood's peak over its level at 5 minutes; a 3 min infusion gives 2
 _PURE_NOISE = 5.0  # a count level at which a 5 s frame's SD equals the curve's mean
 _SWAPPED = 2.0  # SDs
 _PROBABLE = 0.6  # for a mishap; below it, wider intervals allow for the mishap

@@ -20,7 +20,7 @@ from petif_jax.mcif.density import prior_shift
 from petif_jax.mcif.departures import DECAY_POWERS, Departure, Score, probabilities, score, weigh_departures
 from petif_jax.mcif.lab_offsets import as_shifts
 from petif_jax.mcif.model import ModelCurves
-from petif_jax.mcif.posterior import Posterior, solve, solve_again
+from petif_jax.mcif.posterior import Posterior, solve_again, solve_on_host
 from petif_jax.mcif.priors import MIXING, Prior, PriorChanges, Priors, replace_priors
 from petif_jax.mcif.problem import Problem, fitted_rows, further_organs, prepare, prepare_population, slots
 from petif_jax.mcif.samples import sample_error_quantiles
@@ -165,7 +165,7 @@ def fit_mcif(
     centres. The myocardium may be missing, and a vena cava may stand in for the LV.
     """
     problem = prepare(curves, species, samples=samples, priors=priors, organs=organs, calibration=calibration)
-    posterior, rows = jax.device_get(solve(problem)), fitted_rows(curves, organs)
+    posterior, rows = solve_on_host(problem), fitted_rows(curves, organs)
     departures = weigh_departures(problem, posterior, curves.frames)
     with naming(curves.source):
         warnings = check_fit(curves, rows, problem, posterior, departures)
@@ -185,7 +185,7 @@ def fit_population(
     problem = prepare_population(
         curves, species, onset, samples=samples, priors=priors, calibration=calibration
     )
-    posterior = jax.device_get(solve(problem))
+    posterior = solve_on_host(problem)
     return Mcif(curves, {}, problem, posterior, [], check_scale(curves, problem, posterior), calibration)
 
 

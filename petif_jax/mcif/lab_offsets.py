@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from petif_jax.calibration import Calibration
 from petif_jax.mcif.priors import BLOOD_CORRELATION, ORGAN_PRIORS, Prior, Priors, default_priors
@@ -31,6 +30,8 @@ _OF_THE_SPREAD = 0.7  # for the blood and the organs, labs differ by this much o
 
 def lab_prior(species: str) -> tuple[list[str], np.ndarray]:
     """The names of the offsets, and their covariance over labs."""
+    from scipy.linalg import block_diag  # slow to import, and a fit does not need it
+
     single = list(dict.fromkeys(name for _, names in _CAUSES for name in names))
     causes = np.array([sd * np.isin(single, names) for sd, names in _CAUSES])
     priors = default_priors(species, list(ORGAN_PRIORS))

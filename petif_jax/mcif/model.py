@@ -10,6 +10,7 @@ As the heart's filling drifts, both of its regions trade blood for wall.
 from typing import NamedTuple
 
 import chex
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
@@ -20,12 +21,12 @@ from petif_jax.kinetics.inputs import Injection, injection_curve
 from petif_jax.kinetics.plasma import plasma_over_blood
 from petif_jax.kinetics.sampled import Responses, series_weights, tissue_weights
 from petif_jax.kinetics.two_tissue import Rates
+from petif_jax.mcif.derivatives import convolved, with_local_jacobian
 from petif_jax.mcif.priors import CLEARANCE_RATES, LANDMARKS, LEVEL_LANDMARK
 from petif_jax.tracer import PlasmaRatio
 
 Parameters = dict[str, Array]  # named as the priors, in natural units, and `SIGNED`
 SIGNED = ("onset", "lead", "portal", "filling")  # they have normal priors, and the rest log-normal ones
-OF_THE_BLOOD = ("onset", "duration", "dispersion", "spectrum", "tail", "blood_level")
 _PORTAL_RATE = 3.0  # 1/min; transit through the gut
 _CHEST = (0.07, 0.5, 0.04, 0.004)  # rate constants between those of lung and of muscle
 
@@ -58,10 +59,8 @@ class ModelCurves(NamedTuple):
 def predict(parameters: Parameters, design: Design) -> ModelCurves:
     p = parameters
     chex.assert_shape(p["organs"], (*design.liver.shape, 6))
-    injection = Injection(
-        p["onset"], p["duration"], p["dispersion"], jnp.append(p["spectrum"], 1), CLEARANCE_RATES
-    )
-    curve = injection_curve(injection, jnp.append(design.landmarks, design.time))
+    timing = jnp.hstack([p["onset"], p["duration"], p["dispersion"], p["spectrum"]])
+    curve = _injected(timing, jnp.append(design.landmarks, design.time))
     landmarks, shape = jnp.split(
         curve * jnp.exp(product(design.spline, jnp.log(p["tail"]))), [LANDMARKS.size]
     )
@@ -75,8 +74,8 @@ def predict(parameters: Parameters, design: Design) -> ModelCurves:
     ]
     # A supply that is delayed in the gut adds one more exponential to an organ's response.
     delayed = jnp.pad(p["portal"] * organ_rates[0], (2, 0))[:, None] * series_weights(_PORTAL_RATE)
-    series = jnp.tensordot(plasma, design.unit.series, 1, precision="highest")
-    tissues = product(tissue_weights(Rates(*rates)) - delayed, series)
+    weights = jax.vmap(_tissue_weights, (1, None))(jnp.stack(rates), ())
+    tissues = convolved(weights - delayed, plasma, design.unit.series)
     wall, chest, organs = tissues[0], tissues[1], tissues[2:]
 
     # The right ventricle and lungs see the bolus early and other organs late, to first order a derivative.
@@ -84,7 +83,9 @@ def predict(parameters: Parameters, design: Design) -> ModelCurves:
     seen = blood + p["lead"][:, None] * product(whole_blood, design.slope)
     organs += organ_blood[:, None] * seen[2:] + organ_wall[:, None] * wall
     filling = product(p["filling"], design.waves)
-    beside = p["liver_spill"][:, None] * jnp.sum(design.liver[:, None] * organs, 0)
+    beside = p["liver_spill"][:, None] * sum(
+        share * organ for share, organ in zip(design.liver, organs, strict=True)
+    )
     surroundings = beside[1] + p["surroundings"] * chest
     wall += filling * (wall - blood)
     lv = p["r_b"] * seen[0] + p["S_mb"] * wall + beside[0]
@@ -92,3 +93,13 @@ def predict(parameters: Parameters, design: Design) -> ModelCurves:
     regions = jnp.vstack([lv, myocardium, organs])
     bolus_area, decline = product(shape, design.bolus) / landmarks[0], landmarks[1:] / landmarks[:-1]
     return ModelCurves(whole_blood, plasma, bolus_area, decline, regions, filling, surroundings)
+
+
+@with_local_jacobian
+def _injected(x: Array, time: Array) -> Array:
+    return injection_curve(Injection(x[0], x[1], x[2], jnp.append(x[3:], 1), CLEARANCE_RATES), time)
+
+
+@with_local_jacobian
+def _tissue_weights(rates: Array, _: tuple) -> Array:
+    return tissue_weights(Rates(*rates))

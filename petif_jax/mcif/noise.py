@@ -48,7 +48,8 @@ class Noise(NamedTuple):
 
     def whiten(self, differences: Float[Values, "... regions frames"], levels: NoiseLevels) -> Values:
         """`differences` as independent unit normals. NumPy in gives NumPy out."""
-        return (self.basis * differences[..., None, :]).sum(-1) / self.variance(levels) ** 0.5
+        with jax.default_matmul_precision("highest"):
+            return (self.basis @ differences[..., None])[..., 0] / self.variance(levels) ** 0.5
 
 
 def describe_noise(frames: Frames, values: np.ndarray, onset: float, vein_until: float = -np.inf) -> Noise:

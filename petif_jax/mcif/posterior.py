@@ -5,32 +5,25 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float
 
 from petif_jax.compute import product
-from petif_jax.kinetics.solver import least_squares
-from petif_jax.mcif.density import (
-    Evaluation,
-    Point,
-    Weights,
-    coordinates,
-    evaluate,
-    log_density,
-    prior_centre,
-)
-from petif_jax.mcif.model import SIGNED
+from petif_jax.kinetics.solver import least_squares, linearize, whitening
+from petif_jax.mcif.density import Evaluation, Point, Weights, evaluate, flat_prior, log_density
 from petif_jax.mcif.noise import TYPICAL_COUNTS, NoiseLevels, likeliest_levels
 from petif_jax.mcif.priors import FLAT, Priors
 from petif_jax.mcif.problem import Problem
 from petif_jax.mcif.samples import LOG_FACTORS, ROWS, fault_probabilities, likeliest_errors
+from petif_jax.programs import stored_jit
 
 _REACH = 10.0  # positive parameters stay within a factor of exp(_REACH) of their prior's centre
 # Each round fits, and then estimates the weights again. The first two leave the samples out, to judge them.
-_USES_SAMPLES = (0.0, 0.0, 1.0, 1.0)
-_TOLERANCES = (3e-3, 1e-4, 1e-4, 1e-5)
+# Whether it uses the samples, the solver's tolerance, and its first damping, which is low near the mode:
+_ROUNDS = ((0.0, 3e-3, 0.05), (0.0, 1e-4, 1e-4), (1.0, 1e-4, 1e-5), (1.0, 1e-5, 1e-5))
 _IMPLAUSIBLE_SUV = 3.0  # SDs
 _HESSIAN_STEP = 0.02  # posterior SDs
 _BLOOD_TAILS = 8.0  # Student's degrees of freedom for the blood's decline
@@ -50,6 +43,16 @@ class Posterior(NamedTuple):
     converged: Bool[Array, ""]
 
 
+class _Fitted(NamedTuple):
+    """A round's result with each `Evaluation` as one vector, which is far quicker to compile."""
+
+    point: Point
+    mode: Float[Array, " values"]
+    point_spread: Float[Array, "parameters parameters"]
+    spread: Float[Array, "parameters values"]
+    converged: Bool[Array, ""]
+
+
 @jax.jit
 def solve(problem: Problem) -> Posterior:
     """Fits what `prepare` gave. It works under `jit`, `vmap` and `grad`.
@@ -59,32 +62,35 @@ def solve(problem: Problem) -> Posterior:
     """
     fixed = jax.lax.stop_gradient(problem)
 
-    def one_round(state: tuple, settings: tuple[Array, Array]) -> tuple[tuple, Posterior]:
-        (start, weights, faults), (uses_samples, tolerance) = state, settings
-        posterior = _approximate(fixed, weights._replace(samples=uses_samples), start, tolerance)
+    def one_round(index: Array, state: tuple) -> tuple:
+        last, _, weights, faults = state
+        uses_samples, tolerance, damping = jnp.array(_ROUNDS)[index]
+        weights = weights._replace(samples=uses_samples)
+        fitted = _fit(fixed, weights, last.point, tolerance, damping)
+        posterior = _posterior(fixed, fitted, weights, faults)
         found = fault_probabilities(
             fixed.samples, posterior.mode.sample_misfit, posterior.spread.sample_misfit
         )
-        posterior = posterior._replace(sample_faults=jnp.where(uses_samples, faults, found))
-        return (posterior.point, _reweighted(fixed, posterior), posterior.sample_faults), posterior
+        faults = jnp.where(uses_samples, faults, found)
+        return fitted, weights, _reweighted(fixed, posterior._replace(sample_faults=faults)), faults
 
-    ones = jnp.ones(len(fixed.values))
+    ones, centre = jnp.ones(len(fixed.values)), flat_prior(fixed).centre
     weights = Weights(NoiseLevels(TYPICAL_COUNTS * ones, ones), ones[0], jnp.zeros(ROWS), ones[0], ones[0])
-    start = (
-        ravel_pytree(prior_centre(fixed))[0],
-        weights,
-        jnp.zeros((len(fixed.samples.faults), LOG_FACTORS.size)),
-    )
-    _, rounds = jax.lax.scan(one_round, start, (jnp.array(_USES_SAMPLES), jnp.array(_TOLERANCES)))
-    return _differentiable(problem, jax.tree.map(lambda part: part[-1], rounds))
+    faults = jnp.zeros((len(fixed.samples.faults), LOG_FACTORS.size))
+    start = _unfitted(fixed, weights, centre), weights, weights, faults
+    fitted, weights, _, faults = jax.lax.fori_loop(0, len(_ROUNDS), one_round, start)
+    return _differentiable(problem, _posterior(fixed, fitted, weights, faults))
 
 
 @jax.jit
 def solve_again(problem: Problem, earlier: Posterior) -> Posterior:
     """Like `solve` for a problem that has changed a little, from an earlier mode and with its weights."""
     fixed, earlier = jax.lax.stop_gradient((problem, earlier))
-    posterior = _approximate(fixed, earlier.weights, earlier.point, _TOLERANCES[-1])
-    return _differentiable(problem, posterior._replace(sample_faults=earlier.sample_faults))
+    fitted = _fit(fixed, earlier.weights, earlier.point, *_ROUNDS[-1][1:])
+    return _differentiable(problem, _posterior(fixed, fitted, earlier.weights, earlier.sample_faults))
+
+
+solve_on_host = stored_jit(solve)  # gives NumPy's arrays, and is not traced again in a later run
 
 
 def sample(key: Array, posterior: Posterior, count: int) -> Float[Array, "count parameters"]:
@@ -94,44 +100,48 @@ def sample(key: Array, posterior: Posterior, count: int) -> Float[Array, "count 
     )
 
 
-def _approximate(problem: Problem, weights: Weights, start: Point, tolerance: ArrayLike) -> Posterior:
+def _fit(
+    problem: Problem, weights: Weights, start: Point, tolerance: ArrayLike, damping: ArrayLike
+) -> _Fitted:
     """The mode nearest to `start` and the normal approximation around it, with the weights held."""
-    centre, unravel = ravel_pytree(prior_centre(problem))
-    shapes = jax.eval_shape(evaluate, prior_centre(problem), problem, weights)
-    blank, as_evaluation = ravel_pytree(jax.tree.map(jnp.zeros_like, shapes))
-    count = sum(z.size for z in shapes.z_scores.values())  # they come first in an `Evaluation`
+    prior, blank = flat_prior(problem), _unfitted(problem, weights, start)
+    count = sum(z.size for z in _shapes(problem, weights, start).z_scores.values())  # they come first
 
     def linearized(point: Point, _: None) -> tuple[Array, ...]:
-        def flat(blood: Array, rest: Array) -> Array:
-            at = as_blood(blood), as_rest(rest)
-            return ravel_pytree(evaluate(at, problem, weights))[0]
-
-        (blood, as_blood), (rest, as_rest) = map(ravel_pytree, unravel(point))
-        # The blood's few parameters are taken apart from the rest, which then skip the costly convolution.
-        values, slope = jax.linearize(partial(flat, blood), rest)
-        jacobian = jnp.vstack([jax.jacfwd(flat)(blood, rest).T, jax.vmap(slope)(jnp.eye(rest.size))])
+        values, jacobian = linearize(lambda x, _: ravel_pytree(evaluate(x, problem, weights))[0])(point, _)
         return values[:count], jacobian[:, :count], values, jacobian
 
-    reach = ravel_pytree([
-        {name: jnp.full_like(x, jnp.inf if name in SIGNED else _REACH) for name, x in part.items()}
-        for part in prior_centre(problem)
-    ])[0]  # fmt: skip
+    reach = np.where(prior.signed, np.inf, _REACH)
     solution = least_squares(
         linearized,
         start,
-        lower=centre - reach,
-        upper=centre + reach,
+        lower=prior.centre - reach,
+        upper=prior.centre + reach,
         tolerance=tolerance,
+        damping=damping,
         max_steps=150,
-        by_products=(blank, jnp.zeros((start.size, blank.size))),
+        by_products=(blank.mode, blank.spread),
     )
     values, jacobian = solution.by_products
-    root = jnp.linalg.qr(jacobian[:, :count].T, mode="r")
-    inverse = jax.scipy.linalg.solve_triangular(root, jnp.eye(start.size), trans="T")
-    mode, spread = as_evaluation(values), jax.vmap(as_evaluation)(product(inverse, jacobian))
+    inverse = whitening(jacobian[:, :count])
+    return _Fitted(solution.parameters, values, inverse, product(inverse, jacobian), solution.converged)
+
+
+def _shapes(problem: Problem, weights: Weights, point: Point) -> Evaluation:
+    return jax.eval_shape(evaluate, point, problem, weights)
+
+
+def _unfitted(problem: Problem, weights: Weights, point: Point) -> _Fitted:
+    values = jnp.zeros(sum(leaf.size for leaf in jax.tree.leaves(_shapes(problem, weights, point))))
+    return _Fitted(point, values, jnp.diag(0 * point), jnp.outer(0 * point, values), jnp.array(False))
+
+
+def _posterior(problem: Problem, fitted: _Fitted, weights: Weights, faults: Array) -> Posterior:
+    _, by_name = ravel_pytree(jax.tree.map(jnp.zeros_like, _shapes(problem, weights, fitted.point)))
+    mode, spread = by_name(fitted.mode), jax.vmap(by_name)(fitted.spread)
     whole_blood = product(mode.curves.whole_blood, problem.design.unit.whole_blood)
     return Posterior(
-        whole_blood, solution.parameters, mode, inverse, spread, weights, blank[:0], solution.converged
+        whole_blood, fitted.point, mode, fitted.point_spread, spread, weights, faults, fitted.converged
     )
 
 
@@ -167,9 +177,7 @@ def _implicit_derivative(primals: tuple[Problem, Posterior], tangents: tuple) ->
     def gradient(point: Point, values: Array, priors: Priors, signed: Priors, sampled: Array) -> tuple:
         samples = problem.samples._replace(values=sampled)
         moved = problem._replace(values=values, priors=priors, signed=signed, samples=samples)
-        return jax.grad(log_density)(point, moved, weights), evaluate(
-            coordinates(point, moved), moved, weights
-        )
+        return jax.grad(log_density)(point, moved, weights), evaluate(point, moved, weights)
 
     _, (push, direct) = jax.jvp(partial(gradient, point), varied(problem), varied(change))
     # Central differences along the posterior's own axes, since an exact Hessian compiles for minutes.

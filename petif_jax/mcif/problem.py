@@ -6,14 +6,14 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from jaxtyping import Float
-from scipy.interpolate import CubicSpline
 
 from petif_jax.arrays import Scalar, Values
 from petif_jax.calibration import Calibration
 from petif_jax.errors import InputError, naming
 from petif_jax.frames import Frames
+from petif_jax.kinetics.draws import unit_responses
 from petif_jax.kinetics.padding import pad, pad_times
-from petif_jax.kinetics.sampled import EACH_ROW, Input, reading_weights, responses
+from petif_jax.kinetics.sampled import reading_weights
 from petif_jax.lost_frames import frame_numbers, lost_frames
 from petif_jax.mcif.bolus import EARLY, Bolus, find_bolus
 from petif_jax.mcif.lab_offsets import calibrated
@@ -47,8 +47,6 @@ _MIXING_TIME = 25.0  # seconds after its peak, by which a vein holds mixed blood
 _PORTAL_SHARE = (0.45, 0.41)  # centre and SD
 _WAVES = np.arange(1, 5)  # half periods in an hour
 _FILLING = 0.025 / np.sqrt(_WAVES)  # the SD of each wave
-
-_unit_responses = jax.jit(jax.vmap(responses, (EACH_ROW, None)))
 
 
 class Problem(NamedTuple):
@@ -193,7 +191,7 @@ def stack(problems: Sequence[Problem]) -> Problem:
 def _padded(problem: Problem, organs: int, frames: int) -> Problem:
     def grown(array: Values, *shape: int, fill: float = 0.0) -> np.ndarray:
         """Lengthens the last axes to `shape`."""
-        larger = np.full((*array.shape[: -len(shape)], *shape), fill, float)
+        larger = np.full((*array.shape[: -len(shape)], *shape), fill, np.float32)
         larger[tuple(map(slice, array.shape))] = array
         return larger
 
@@ -221,9 +219,9 @@ def _padded(problem: Problem, organs: int, frames: int) -> Problem:
 
 
 def _design(curves: Curves, species: str, organs: list[str], bolus: Bolus, end: float) -> Design:
-    time, padded, eye = _knots(bolus, end), pad_times(curves.frames), np.eye(KNOTS)
-    real = pad(np.ones_like(curves.frames.start))
-    unit = jax.tree.map(lambda part: real * np.asarray(part), _unit_responses(Input(time, eye, eye), padded))
+    time, padded = _knots(bolus, end), pad_times(curves.frames)
+    real = pad(np.ones_like(curves.frames.start, np.float32))
+    unit = jax.tree.map(lambda part: real * part, unit_responses(time, curves.frames))
     slope = (reading_weights(time, padded.end) - reading_weights(time, padded.start)).T / padded.duration
     # An animal settles into anaesthesia, so its heart changes faster early in the scan.
     progress = np.sqrt(np.maximum(padded.middle - bolus.onset, 0) / max(3600, time[-1]))
@@ -248,10 +246,17 @@ def _knots(bolus: Bolus, end: float) -> np.ndarray:
 
 def _tail_spline(elapsed: np.ndarray) -> np.ndarray:
     """A cubic spline in log time: zero up to the second landmark, and straight in time past the last."""
-    nodes = LANDMARKS[1:]
-    spline = CubicSpline(np.log(nodes), np.eye(len(nodes))[:, 1:], bc_type=("clamped", "not-a-knot"))
-    beyond = np.maximum(elapsed / nodes[-1] - 1, 0)[:, None] * spline(np.log(nodes[-1]), 1)
-    return spline(np.log(np.clip(elapsed, nodes[0], nodes[-1]))) + beyond
+    nodes = np.log(LANDMARKS[1:])
+    knots, powers = nodes[[0, 0, 1, 2, 3]], np.array([2, 3, 3, 3, 3])  # truncated powers; the last is no knot
+
+    def basis(log_time: np.ndarray) -> np.ndarray:
+        return np.maximum(log_time[:, None] - knots, 0) ** powers
+
+    within = basis(np.log(np.clip(elapsed, LANDMARKS[1], LANDMARKS[-1])))
+    beyond = (
+        np.maximum(elapsed / LANDMARKS[-1] - 1, 0)[:, None] * powers * (nodes[-1] - knots) ** (powers - 1)
+    )
+    return (within + beyond) @ np.linalg.inv(basis(nodes[1:]))
 
 
 def _check_unit(samples: Blood, frames: Frames, lv: np.ndarray) -> None:

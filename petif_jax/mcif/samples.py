@@ -18,6 +18,7 @@ from petif_jax.arrays import Scalar, Values
 from petif_jax.compute import product
 from petif_jax.errors import InputError
 from petif_jax.kinetics.sampled import reading_weights
+from petif_jax.kinetics.solver import solve_positive
 from petif_jax.mcif.bolus import Bolus
 from petif_jax.scan import Blood
 
@@ -84,7 +85,7 @@ def fault_probabilities(
     covariance = product(spread.T, spread) + jnp.eye(ROWS)
     shifts = (samples.faults[:, None] * LOG_FACTORS[:, None]).reshape(-1, ROWS)
     left = (misfit + jnp.pad(shifts, ((1, 0), (0, 0)))) * samples.precision
-    distance = jnp.sum(left * product(left, jnp.linalg.inv(covariance)), -1)
+    distance = jnp.sum(left * product(left, solve_positive(covariance, jnp.eye(ROWS))), -1)
     log_density = -(_TAILS + jnp.sum(samples.precision > 0)) / 2 * jnp.log1p(distance / _TAILS)
     possible = jnp.repeat(samples.faults.any(-1), LOG_FACTORS.size)
     log_prior = jnp.append(0.0, jnp.where(possible, jnp.log(samples.fault_rate * _FAULT_PRIOR).ravel(), -1e3))

@@ -50,7 +50,9 @@ def test_solver_follows_a_curved_valley_and_does_not_call_nan_converged():
 def test_patlak_matches_linear_regression():
     table, late = responses(BLOOD, FRAMES), late_frames(FRAMES, 600)
     tissue = 0.05 * table.area + 0.4 * table.plasma + np.random.default_rng(0).normal(0, 0.05, late.size)
-    expected = scipy.stats.linregress((table.area / table.plasma)[late], (tissue / table.plasma)[late])
+    expected = scipy.stats.linregress(
+        table.area[late] / table.plasma[late], tissue[late] / table.plasma[late]
+    )
     ours = patlak(tissue, table.plasma, table.area, late)
     np.testing.assert_allclose(ours, [expected.slope, expected.intercept, expected.stderr], rtol=1e-3)
 

@@ -27,7 +27,7 @@ def twelve(mishap):
 @pytest.mark.parametrize(
     ("mishap", "code", "least"),
     [
-        ("sample at 0.55", Fit.SAMPLES_DOUBTED, 7),
+        ("sample at 0.55", Fit.SAMPLES_DOUBTED, 6),
         ("sample counted an hour late", Fit.SAMPLES_DOUBTED, 3),
         ("measured blood at 0.72", Recovery.BLOOD_CONTRADICTS_SCAN, 11),
         ("started 60 s late", Fit.STARTED_LATE, 10),

@@ -55,7 +55,7 @@ def test_the_gradient_of_a_stack_matches_finite_differences(mixed_scans):
 
     def with_lv(step):
         return problems._replace(
-            values=problems.values * (1 + step * np.eye(4, dtype=np.float32)[0, :, None])
+            values=problems.values * (1 + step * np.eye(5, dtype=np.float32)[0, :, None])
         )
 
     def with_total(step):
@@ -94,6 +94,7 @@ def test_the_mode_and_the_sampler_agree_with_the_public_density(mice):
     assert np.log(late).std() == pytest.approx(np.linalg.norm(relative), rel=0.25)
 
 
+@pytest.mark.slow
 class TestVariants(chex.TestCase):
     """The core gives one answer with and without jit, on host and device arrays."""
 
@@ -109,7 +110,6 @@ class TestVariants(chex.TestCase):
         solution = self.variant(lambda start: least_squares(rosenbrock, start))(jnp.array([-1.2, 1.0]))
         chex.assert_trees_all_close(solution.parameters, jnp.ones(2), atol=1e-3)
 
-    @pytest.mark.slow
     @chex.variants(with_jit=True, without_jit=True)
     def test_fit(self):
         rng = np.random.default_rng(507)

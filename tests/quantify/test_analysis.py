@@ -7,6 +7,7 @@ import pytest
 from petif_jax.errors import InputError
 from petif_jax.frames import Frames, parse_frames
 from petif_jax.io import read_blood, read_scan
+from petif_jax.programs import stored_jit
 from petif_jax.quantify import quantify
 from petif_jax.scan import Acquisition
 from petif_jax.simulate.curves import simulate_curves
@@ -92,7 +93,7 @@ BAD_BLOOD = {
     "check the unit of its times": lambda b: replace(b, start=b.start / 60, end=b.end / 60),
     "check both units": lambda b: replace(b, whole_blood=1000 * b.whole_blood),
     "misses the bolus": lambda b: part(b, np.isin(b.time, [0, 50, 300, 600, 1200, 1800, 2700])),
-    "too few": lambda b: part(b, slice(-2, None)),
+    "needs 6 blood samples": lambda b: part(b, slice(-2, None)),
     "no bolus": lambda b: replace(b, whole_blood=np.ones_like(b.time)),
 }
 
@@ -226,8 +227,8 @@ def test_a_study_of_many_schedules_compiles_once(mice, caplog):
         quantify(case.scan, species="mouse")
 
     with jax.log_compiles():
-        jax.clear_caches()
         run(12, 8)
+        stored_jit(lambda x: -x)(np.ones(1))  # shows that the log would tell
         assert "Compiling" in caplog.text
         caplog.clear()
         for short, long in [(15, 9), (20, 6), (24, 12), (16, 22)]:

@@ -16,10 +16,12 @@ from petif_jax.arrays import Scalar, Values
 from petif_jax.compute import in_chunks
 from petif_jax.findings import Finding
 from petif_jax.findings.regions import Region
+from petif_jax.kinetics.draws import responses_by_row
 from petif_jax.kinetics.models.shape import Fit, Parameters, Tissues
 from petif_jax.kinetics.padding import pad, pad_times
-from petif_jax.kinetics.sampled import EACH_ROW, Input, Responses, responses
+from petif_jax.kinetics.sampled import Input, Responses, responses
 from petif_jax.kinetics.solver import Solution, least_squares, linearize
+from petif_jax.programs import stored_jit
 
 _UPPER = {"K1": 10.0, "k2": 20.0, "k3": 5.0, "k4": 0.5, "vB": 0.99}  # far above a mouse liver's or kidney's
 _STARTS = {  # like a brain, a liver and a heart
@@ -33,7 +35,6 @@ _MISFIT = 0.15  # the root mean square residual, over the curve's peak
 _TAIL_MISFIT = 0.1  # over the last frames, whose level VT follows
 _DRAWS = 128  # of the input; they give its share of an interval to 6%
 _CHUNK = 4
-_responses_by_draw = jax.jit(jax.vmap(responses, (EACH_ROW, None)))
 
 
 class Compartments(NamedTuple):
@@ -63,18 +64,23 @@ def fit_compartments(model: Compartments, tissues: Tissues) -> list[Fit]:
     values, frames, count = tissues.values, pad_times(tissues.frames), tissues.late.size
     size = np.abs(values).max(-1, keepdims=True)
     weights = np.sqrt(tissues.frames.duration / (np.abs(values) + 0.2 * size + 1e-30) / (size + 1e-30))
-    time, whole_blood, plasma = pad_times(tissues.inputs)
+    time, whole_blood, plasma = tissues.inputs
+    tables = None
+    if not (whole_blood == whole_blood[0]).all():
+        rows = np.append(0, np.resize(np.arange(1, len(whole_blood)), _DRAWS))
+        tables = responses_by_row(Input(time, whole_blood[rows], plasma[rows]), tissues.frames)
 
     def at(delay: float) -> _Optimum:
-        table = responses(Input(time, whole_blood[0], plasma[0]), frames, np.float32(delay))
+        if tables and not delay:
+            table = jax.tree.map(lambda part: part[0], tables)
+        else:
+            table = responses(pad_times(Input(time, whole_blood[0], plasma[0])), frames, np.float32(delay))
         return in_chunks(partial(_solve, model, table), pad(values), pad(weights), size=_CHUNK)
 
     tried = jax.tree.map(lambda *parts: np.concatenate(parts, 1), *map(at, tissues.delays))
     best = jax.tree.map(lambda part: part[np.arange(len(values)), tried.solution.cost.argmin(1)], tried)
     shifts = np.zeros((len(values), 1, count))
-    if not (whole_blood == whole_blood[0]).all():
-        rows = np.append(0, np.resize(np.arange(1, len(whole_blood)), _DRAWS))
-        tables = _responses_by_draw(Input(time, whole_blood[rows], plasma[rows]), frames)
+    if tables:
         curves = in_chunks(partial(_curves_by_draw, model, tables), best.solution.parameters, size=_CHUNK)
         shifts = (curves[:, 1:] - curves[:, :1])[..., :count]
 
@@ -89,7 +95,7 @@ def fit_compartments(model: Compartments, tissues: Tissues) -> list[Fit]:
     return fits
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(stored_jit, static_argnames="model")
 def _solve(
     model: Compartments,
     table: Responses,
@@ -111,7 +117,7 @@ def _solve(
     return jax.vmap(jax.vmap(one, (0, None, None)), (None, 0, 0))(starts, values, weights)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(stored_jit, static_argnames="model")
 def _curves_by_draw(
     model: Compartments, tables: Responses, parameters: Float[Values, "regions parameters"]
 ) -> Float[Array, "regions draws frames"]:

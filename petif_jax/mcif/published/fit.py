@@ -11,6 +11,7 @@ from petif_jax.kinetics.padding import pad
 from petif_jax.mcif.bolus import Bolus, find_bolus
 from petif_jax.mcif.published.model import LINEAR, NAMES, SIGNS, Target, dual_output, fit_from, from_point
 from petif_jax.organs import find_organs, required_row
+from petif_jax.programs import stored_jit
 from petif_jax.scan import Curves
 
 Bounds = Mapping[str, tuple[float, float]]
@@ -25,7 +26,7 @@ _BY_SPECIES = {
     "mouse": {"r_b": (0.4, 0.95), "S_mb": (0.03, 0.5), "r_m": (0.3, 0.9), "S_bm": (0.1, 0.65)},
     "rat": {"r_b": (0.45, 1.0), "S_mb": (0.02, 0.45), "r_m": (0.4, 1.0), "S_bm": (0.05, 0.5)},
 }
-_dual_output = jax.jit(dual_output)
+_dual_output = stored_jit(dual_output)
 
 
 class PaperProblem(NamedTuple):

@@ -15,6 +15,7 @@ from petif_jax.kinetics.inputs import Feng, feng_term_means
 from petif_jax.kinetics.solver import Solution, least_squares
 from petif_jax.kinetics.two_tissue import Rates, impulse_response
 from petif_jax.mcif.priors import MIXING
+from petif_jax.programs import stored_jit
 
 NAMES = (*Feng._fields, *Rates._fields, *MIXING)
 # The solver works on logarithms, which straighten the valleys where one parameter trades against another.
@@ -89,7 +90,7 @@ def linearized(point: Array, target: Target) -> tuple[Array, Array]:
     return with_peaks(curves) - observed, product(chain, jax.vmap(with_peaks)(by_factors))
 
 
-@jax.jit
+@stored_jit
 def fit_from(starts: Array, target: Target, lower: Array, upper: Array) -> Solution:
     """A fit from each row of `starts`."""
     return jax.vmap(lambda start: least_squares(linearized, start, target, lower=lower, upper=upper))(starts)
