@@ -30,7 +30,8 @@ if [[ $# -eq 0 ]]; then
         --blood="$demo/simulated/derivatives/truth/mouse-001_blood.tsv" --out="$demo/result"
 elif [[ $1 == test ]]; then
     cd "$root"
-    exec "$bin/python" -m pytest --numprocesses=2 --dist=loadfile "${@:2}"
+    # Each of the two processes has a core, so BLAS threads would only spin.
+    OPENBLAS_NUM_THREADS=1 exec "$bin/python" -m pytest --numprocesses=2 --dist=loadfile "${@:2}"
 else
     exec "$bin/petif" "$@"
 fi

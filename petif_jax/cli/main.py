@@ -5,6 +5,7 @@ It imports the library inside `run`, so that `--help` does not wait for JAX.
 """
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -41,3 +42,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         complain("interrupted; finished results are kept")
         return 130
+
+
+def run_program() -> int:
+    """`main` for a process of its own, which spends a tenth less time in the garbage collector."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()  # or Python's last collection would walk through every library
+    return status

@@ -7,6 +7,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from petif_jax import __version__, io
 from petif_jax.errors import InputError, naming
 from petif_jax.organs import ORGANS
@@ -116,7 +118,9 @@ def run_scan(
     with claim(out):
         io.check_target(out, overwrite=overwrite)
         loaded = load_scan(paths, options, settings)
-        return quantify_into(loaded, out, title=paths[0].name, report=report, overwrite=overwrite)
+        # As in a study, so that the last digits are the same. A table's products are too small to share.
+        with threadpool_limits(None if isinstance(loaded.scan, Image) else 1, "blas"):
+            return quantify_into(loaded, out, title=paths[0].name, report=report, overwrite=overwrite)
 
 
 def quantify_into(
@@ -151,8 +155,8 @@ def quantify_into(
     with io.new_directory(out, overwrite=overwrite, kind="quantify") as folder:
         io.write_table(folder / "input_function.tsv", result.input_function)
         io.write_table(folder / "kinetics.tsv", result.kinetics)
-        if result.comparison is not None:
-            io.write_table(folder / "comparison.tsv", result.comparison)
+        if (comparison := result.comparison) is not None:
+            io.write_table(folder / "comparison.tsv", comparison)
         if isinstance(loaded.scan, Image) and result.regions:
             io.write_curves(folder / "curves.tsv", result.regions.curves)
             io.write_labels(

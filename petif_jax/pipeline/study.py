@@ -3,24 +3,25 @@
 import hashlib
 import json
 import logging
-import threading
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from difflib import get_close_matches
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from tqdm import tqdm
 
 from petif_jax import __version__, io
-from petif_jax.compute import in_threads
 from petif_jax.errors import InputError
 from petif_jax.findings.study import Study
 from petif_jax.pipeline.locking import WHOLE, Shard, claim, turn
 from petif_jax.pipeline.scan import LoadedScan, is_done, load_scan, quantify_into
 from petif_jax.pipeline.summary import StudyResult, publish, summarise
+from petif_jax.pipeline.workers import in_processes
 from petif_jax.quantify import Settings
 
 _LARGE_FILE = 2**20  # bytes; an image, of which one at a time is held in memory
+_SECONDS = {False: 0.04, True: 0.25}  # that a table of curves takes, without and with its report
 _OUTCOMES = ".petif-shard"  # what became of a shard's scans, for the shard that finishes last
 
 
@@ -103,24 +104,34 @@ def _quantify_all(
     overwrite: bool,
 ) -> dict[str, str | None]:
     """The cause of each scan's failure, or `None`."""
-    one_image = threading.Lock()
+    attempt = partial(
+        _attempt, out=out, options=options, settings=settings, report=report, overwrite=overwrite
+    )
+    is_image = {entry.scan: entry.path.is_dir() or _size(entry.path) > _LARGE_FILE for entry in entries}
+    tables, images = ([entry for entry in entries if is_image[entry.scan] == kind] for kind in (False, True))
+    causes = chain(in_processes(attempt, tables, _SECONDS[report]), map(attempt, images))
+    progress = tqdm(causes, total=len(entries), unit="scan", disable=None)
+    return {entry.scan: cause for entry, cause in zip([*tables, *images], progress, strict=True)}
 
-    def attempt(entry: io.StudyEntry) -> str | None:
-        about = {"subject": entry.subject, **entry.groups}
-        try:
-            with one_image if entry.path.is_dir() or _size(entry.path) > _LARGE_FILE else nullcontext():
-                loaded, folder = _load(entry, options, settings), out / entry.scan
-                quantify_into(
-                    loaded, folder, title=entry.scan, about=about, report=report, overwrite=overwrite
-                )
-        except (InputError, OSError) as error:
-            return str(error)
-        except Exception as error:
-            return Study.UNEXPECTED_ERROR(error=" ".join(f"{type(error).__name__}: {error}".split())[:200])
-        return None
 
-    progress = tqdm(in_threads(attempt, entries), total=len(entries), unit="scan", disable=None)
-    return {entry.scan: cause for entry, cause in zip(entries, progress, strict=True)}
+def _attempt(
+    entry: io.StudyEntry,
+    out: Path,
+    options: Mapping[str, str],
+    settings: Settings,
+    report: bool,
+    overwrite: bool,
+) -> str | None:
+    try:
+        loaded, about = _load(entry, options, settings), {"subject": entry.subject, **entry.groups}
+        quantify_into(
+            loaded, out / entry.scan, title=entry.scan, about=about, report=report, overwrite=overwrite
+        )
+    except (InputError, OSError) as error:
+        return str(error)
+    except Exception as error:
+        return Study.UNEXPECTED_ERROR(error=" ".join(f"{type(error).__name__}: {error}".split())[:200])
+    return None
 
 
 def _load(entry: io.StudyEntry, options: Mapping[str, str], settings: Settings) -> LoadedScan:

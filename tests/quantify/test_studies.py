@@ -12,6 +12,7 @@ from petif_jax import io
 from petif_jax.cli.main import main
 from petif_jax.errors import InputError
 from petif_jax.pipeline import scan as scan_module
+from petif_jax.pipeline import workers
 from petif_jax.pipeline.locking import Shard, claim
 from petif_jax.pipeline.summary import publish, summarise
 
@@ -143,3 +144,25 @@ assert doubled(1.0) == 2 and entry.stat().st_size > 50
         [sys.executable, "-c", code, tmp_path], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0 and "Error reading" not in done.stderr, done.stderr
+
+
+@pytest.mark.slow
+def test_further_processes_give_the_same_table_and_report_a_bad_scan(study, tmp_path, monkeypatch):
+    edit(study / "study.csv", "mouse-002_tacs", "absent")
+    assert run(study, tmp_path / "threads") == 1
+    monkeypatch.setattr(workers, "CORES", 2)
+    monkeypatch.setattr(workers, "_WORTH_A_PROCESS", 1e-3)
+    assert run(study, tmp_path / "processes") == 1
+    first, second = ((tmp_path / name / "kinetics.tsv").read_text() for name in ("threads", "processes"))
+    assert first == second and "absent" in first
+
+
+@pytest.mark.slow
+def test_the_work_of_a_process_that_dies_is_done_here(monkeypatch):
+    monkeypatch.setattr(workers, "CORES", 2)
+    here = os.getpid()
+
+    def square(number):
+        return number**2 if os.getpid() == here else os._exit(1)
+
+    assert list(workers.in_processes(square, range(6), 10.0)) == [0, 1, 4, 9, 16, 25]
