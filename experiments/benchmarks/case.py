@@ -15,3 +15,4 @@ class Case(NamedTuple):
     theirs: Callable[[], Any]
     agreement: Callable[[Any, Any], str]  # takes both results; raises AssertionError if they disagree
     peer_share: float = 1.0  # the part of the work that a slow peer does; its time is scaled up by this
+    calls: int = 4  # at least, of which the fastest counts: the first two may compile and claim memory
