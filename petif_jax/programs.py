@@ -57,10 +57,9 @@ def stored_jit(function: Callable, static_argnames: str | Sequence[str] = ()) ->
             bound.arguments.update(zip(given, jax.tree.unflatten(tree, leaves), strict=True), **static)
             return function(*bound.args, **bound.kwargs)
 
-        leaves = [leaf if hasattr(leaf, "dtype") else np.asarray(leaf) for leaf in leaves]
+        leaves, platform = list(map(_as_array, leaves)), _platform()
         shapes = tuple((leaf.shape, leaf.dtype.kind, leaf.dtype.itemsize) for leaf in leaves)
-        platform, x64 = _platform(), jax.config.values["jax_enable_x64"]
-        key = tuple(static.items()), tuple(given), tree, shapes, platform, x64
+        key = tuple(static.items()), tuple(given), tree, shapes, platform, jax.config.values["jax_enable_x64"]
         with lock:
             if key not in programs:
                 name = function.__module__, function.__qualname__, _line(function), pickle.dumps(static)
@@ -68,6 +67,13 @@ def stored_jit(function: Callable, static_argnames: str | Sequence[str] = ()) ->
         return programs[key](leaves)
 
     return call
+
+
+def _as_array(leaf: Any) -> Any:
+    """All floats get JAX's default type, so that one program serves and a loop keeps its types."""
+    array = leaf if hasattr(leaf, "dtype") else np.asarray(leaf)
+    wanted = jax.dtypes.canonicalize_dtype(float if array.dtype.kind == "f" else array.dtype)
+    return array if array.dtype == wanted else array.astype(wanted)
 
 
 def _platform() -> str:

@@ -11,6 +11,7 @@ from petif_jax.mcif.departures import Departure, probabilities
 from petif_jax.mcif.posterior import Posterior
 from petif_jax.mcif.problem import Problem, further_organs, slots
 from petif_jax.mcif.samples import SHARED_FAULTS, fault_factor
+from petif_jax.organs import BLOOD_POOLS, URINARY, organ_of
 from petif_jax.scan import Curves
 
 # They vary freely between labs, or are no prior of the kinetics.
@@ -24,6 +25,7 @@ _SWAPPED = 2.0  # SDs
 _PROBABLE = 0.6  # for a mishap; below it, wider intervals allow for the mishap
 _DOUBTED = 0.5  # for a fault in the samples
 _FROZEN = 8.0  # twice the log likelihood ratio of curves that stop changing against smooth ones
+_NO_TISSUE = (*BLOOD_POOLS, *URINARY)
 _LEAST_SCATTER = 0.007  # relative, between late frames
 
 
@@ -72,7 +74,13 @@ def check_scale(curves: Curves, problem: Problem, posterior: Posterior) -> tuple
 def _evident_mishaps(
     curves: Curves, rows: dict[str, int], problem: Problem, posterior: Posterior
 ) -> list[Finding]:
-    frames, values = curves.frames, curves.values[list(rows.values())]
+    shown = list(rows.values())
+    if len(shown) == 1:  # a pool alone says little, so the tissues that are not fitted are looked at too
+        shown += [row for row, organ in enumerate(map(organ_of, curves.regions)) if organ not in _NO_TISSUE]
+    frames, values = (
+        curves.frames,
+        curves.values[[row for row in dict.fromkeys(shown) if curves.values[row].any()]],
+    )
     level = posterior.mode.parameters["blood_level"] / problem.to_suv
     sharpness = posterior.mode.curves.whole_blood.max() / level
     if started_late(frames, values, has_wall="myocardium" in rows):
@@ -100,17 +108,21 @@ def _frozen_since(frames: Frames, values: np.ndarray) -> float | None:
     late = (frames.middle > frames.start[0] + 300) & (values > 0).all(0)
     time, logs = frames.middle[late], np.log(values[:, late])
     candidates = frames.start[late][3:-2]
+    candidates = candidates[candidates < frames.end[-1] - 600]
     if not candidates.size:
         return None
 
-    def deviance(until: float) -> float:
-        basis, freedom = np.vander(np.log(np.minimum(time, until) / 1000), 3), time.size - 3
+    def deviance(axis: np.ndarray) -> np.ndarray:
+        basis, freedom = np.vander(axis, 3), time.size - 3
         squares = np.sum((logs.T - basis @ np.linalg.lstsq(basis, logs.T)[0]) ** 2, 0)
-        return freedom * np.log(squares + freedom * _LEAST_SCATTER**2).sum()
+        return freedom * np.log(squares + freedom * _LEAST_SCATTER**2)
 
-    best = min(candidates[candidates < frames.end[-1] - 600], key=deviance, default=np.inf)
+    frozen = {float(until): deviance(np.log(np.minimum(time, until) / 1000)).sum() for until in candidates}
+    best = min(frozen, key=frozen.__getitem__)
+    # A living LV may fall and then level off, as the wall's spill-over makes up for the blood.
+    living = np.minimum(deviance(np.log(time / 1000)), deviance((time / 1000) ** -0.5)).sum()
     # Short frames share their errors, so they count as no more than a dozen.
-    return float(best) if (deviance(np.inf) - deviance(best)) * min(1, 12 / time.size) > _FROZEN else None
+    return best if (living - frozen[best]) * min(1, 12 / time.size) > _FROZEN else None
 
 
 def _seem_swapped(posterior: Posterior) -> bool:

@@ -1,7 +1,7 @@
 """The most probable parameters and their uncertainty, as a pure function of data and priors."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -60,6 +60,7 @@ def solve(problem: Problem) -> Posterior:
     `whole_blood`, `point` and `mode` are differentiable in the curves, the samples and the priors. The
     weights and the spread are held as they are.
     """
+    problem = _as_floats(problem)
     fixed = jax.lax.stop_gradient(problem)
 
     def one_round(index: Array, state: tuple) -> tuple:
@@ -85,6 +86,7 @@ def solve(problem: Problem) -> Posterior:
 @jax.jit
 def solve_again(problem: Problem, earlier: Posterior) -> Posterior:
     """Like `solve` for a problem that has changed a little, from an earlier mode and with its weights."""
+    problem, earlier = _as_floats((problem, earlier))
     fixed, earlier = jax.lax.stop_gradient((problem, earlier))
     fitted = _fit(fixed, earlier.weights, earlier.point, *_ROUNDS[-1][1:])
     return _differentiable(problem, _posterior(fixed, fitted, earlier.weights, earlier.sample_faults))
@@ -125,6 +127,11 @@ def _fit(
     values, jacobian = solution.by_products
     inverse = whitening(jacobian[:, :count])
     return _Fitted(solution.parameters, values, inverse, product(inverse, jacobian), solution.converged)
+
+
+def _as_floats(tree: Any) -> Any:
+    """A loop must keep its types, and JAX may have been set to float64."""
+    return jax.tree.map(lambda part: jnp.asarray(part, float), tree)
 
 
 def _shapes(problem: Problem, weights: Weights, point: Point) -> Evaluation:

@@ -173,7 +173,11 @@ def _lay_out(
         np.tensordot(placed, part, 1)
         for part in (seen, *describe_noise(curves.frames, seen * to_suv, bolus.onset, vein_until))
     )
-    blood = lay_out_samples(samples, np.asarray(design.time), bolus, checkable="myocardium" in rows)
+    # Early on the LV holds little but blood, so it can check a whole curve even with the wall unseen.
+    is_whole = samples is not None and "lv" in rows and samples.time.min() < bolus.peak + EARLY
+    blood = lay_out_samples(
+        samples, np.asarray(design.time), bolus, checkable="myocardium" in rows or is_whole
+    )
     problem = Problem(values, priors, signed, to_suv, blood, Noise(*noise), design)
     return _padded(problem, max(len(organs), _LEAST_ORGANS), design.waves.shape[1])
 

@@ -28,10 +28,11 @@ _TIMING_ERROR = 0.3  # further error during the bolus, which a line delays and b
 _LATEST = 1.1  # times the scan's end, from the injection; the input is extended that far along its last slope
 _TAILS = 8.0  # Student's degrees of freedom for the prediction, since some animals are unlike the priors
 
-# The logarithms of a fault's factor, and their prior. Nearly every mishap in a lab lowers a sample.
+# The logarithms of a fault's factor, and their prior. Most mishaps lower a sample; dose left at the
+# injection site, as in a tail vein, raises it.
 LOG_FACTORS = np.concatenate([np.linspace(-1.6, -0.15, 30), np.linspace(0.15, 1.6, 30)])
-_FACTOR_PRIOR = np.exp(-0.5 * (LOG_FACTORS / 0.6) ** 2) * np.where(LOG_FACTORS < 0, 1, 0.12)
-_FAULT_PRIOR = np.array([0.07, 0.03, *[0.04] * ROWS])[:, None] * _FACTOR_PRIOR / _FACTOR_PRIOR.sum()
+_FACTOR_PRIOR = np.exp(-0.5 * (LOG_FACTORS / 0.6) ** 2) * np.where(LOG_FACTORS < 0, 1, 0.4)
+_FAULT_PRIOR = np.array([0.09, 0.035, *[0.05] * ROWS])[:, None] * _FACTOR_PRIOR / _FACTOR_PRIOR.sum()
 # A scan with no myocardium cannot tell a wrong sample from an unusual animal, so it doubts only gross faults.
 _UNCHECKED = 0.1
 SHARED_FAULTS = 2  # the first rows of `Samples.faults`; each further row is one tube

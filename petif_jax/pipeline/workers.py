@@ -1,13 +1,17 @@
 """Shares small jobs between this process and further ones, since threads would wait for Python's lock."""
 
 import gc
+import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from queue import SimpleQueue
 
 import jax
+import psutil
 from threadpoolctl import threadpool_limits
 
 from petif_jax.compute import CORES, Item, Result, in_threads
@@ -32,7 +36,7 @@ def in_processes(
 
         cache = jax.config.values["jax_compilation_cache_dir"]
         processes = stack.enter_context(
-            ProcessPoolExecutor(others, initializer=_start, initargs=[cache], env=_ALONE)
+            ProcessPoolExecutor(others, initializer=_start, initargs=[cache, os.getpid()], env=_ALONE)
         )
         # A turn is this process's or another's. Each other one has two, so that it never waits for an item.
         turns: SimpleQueue[bool] = SimpleQueue()
@@ -53,9 +57,17 @@ def in_processes(
         yield from threads.map(run, items)
 
 
-def _start(cache: str | None) -> None:
+def _start(cache: str | None, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first process answers an interrupt
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     gc.freeze()  # the libraries' objects stay, so no collection need walk through them
     if cache:
         jax.config.update("jax_compilation_cache_dir", cache)
         cache_compilations()
+
+
+def _end_with(parent: int) -> None:
+    """A study that is killed must leave no process behind."""
+    while psutil.pid_exists(parent):
+        time.sleep(0.2)
+    os._exit(1)

@@ -59,21 +59,25 @@ def with_wall(evidence: Evidence, estimate: Estimate, fit: Mcif, draws: dict[str
 
 
 def with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
-    """Adds the wall's recovery, from the heart's model anchored to an input that was found another way."""
+    """Checks an input that was found another way against the heart's model, and adds the wall's recovery."""
     curves, settings = evidence.curves, evidence.settings
-    if "myocardium" not in evidence.organs or settings.species == "human":
+
+    def uncorrected(cause: str) -> Estimate:
+        notes = [Recovery.NO_RECOVERY(cause=cause)] * ("myocardium" in evidence.organs)
+        return replace(estimate, notes=(*estimate.notes, *notes))
+
+    if settings.species == "human":
         return estimate
     if not curves.tracer.traces_glucose or "lv" not in evidence.organs:
-        cause = "it needs an LV curve" if curves.tracer.traces_glucose else "it is for FDG only"
-        return replace(estimate, notes=(*estimate.notes, Recovery.NO_RECOVERY(cause=cause)))
+        return uncorrected("it needs an LV curve" if curves.tracer.traces_glucose else "it is for FDG only")
     heart_priors(evidence)  # a wrong thickness is the user's to mend, and no conflict with the input
     conflict = Recovery.MODEL_CONTRADICTS_SCAN if settings.checkpoint else Recovery.BLOOD_CONTRADICTS_SCAN
     try:
         fit = fit_heart_curves(evidence, as_samples(evidence, estimate))
     except NoBolus as error:
-        return replace(estimate, notes=(*estimate.notes, Recovery.NO_RECOVERY(cause=error.cause)))
+        return uncorrected(error.cause)
     except InputError:
-        warning = conflict(detail="no FDG kinetics join them, so Ki_corrected is not given")
+        warning = conflict(detail="no FDG kinetics join them")
         return replace(estimate, warnings=(*estimate.warnings, warning))
 
     warnings = [warning for warning in fit.warnings if warning.code in _OF_THE_SCAN]

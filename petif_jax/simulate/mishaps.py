@@ -94,6 +94,7 @@ MISHAPS: dict[str, Mishap] = {
     "none, one sample": partial(_sampled, factor=1.0),
     "none, measured blood": partial(_measured, factor=1.0),
     "sample at 0.55": partial(_sampled, factor=0.55),
+    "sample at 1.5": partial(_sampled, factor=1.5),
     "sample counted an hour late": partial(_sampled, factor=0.5 ** (3600 / F18_HALF_LIFE)),
     "measured blood at 0.72": partial(_measured, factor=0.72),
     "never decay-corrected": partial(_decayed, power=1),

@@ -164,3 +164,24 @@ def test_empty_frames_before_a_late_injection_change_nothing(mice):
         rtol=0.01,
         atol=0.02,
     )
+
+
+@pytest.mark.parametrize("schedule", ["4x30,8x60,10x300", "10x6,8x30,5x180,7x600"])
+def test_a_pool_and_a_tumour_are_taken_for_neither_a_late_start_nor_a_death(mice, schedule):
+    rng, doubted = np.random.default_rng(510), 0
+    for mouse in mice[:8]:
+        scan = simulate_curves(rng, mouse.animal, frames=parse_frames(schedule)).scan
+        scan = replace(scan, regions=("LV", "Tumour"), values=scan.values[[0, 2]])
+        doubted += has(fit_mcif(scan, "mouse").warnings, Fit.STARTED_LATE, Fit.CIRCULATION_STOPPED)
+    assert doubted <= 1
+
+
+@pytest.mark.parametrize(("factor", "least", "most"), [(1.0, 0, 1), (0.6, 7, 8)])
+def test_measured_blood_is_checked_against_an_lv_with_no_myocardium(mice, factor, least, most):
+    doubted = 0
+    for mouse in mice[:8]:
+        scan = replace(mouse.scan, regions=("LV", "Tumour"), values=mouse.scan.values[[0, 2]])
+        blood = true_blood(mouse.physiology)
+        blood = replace(blood, whole_blood=factor * blood.whole_blood, plasma=None)
+        doubted += bool(quantify(scan, species="mouse", method="measured", blood=blood).warnings)
+    assert least <= doubted <= most

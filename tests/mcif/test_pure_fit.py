@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import chex
@@ -7,10 +10,11 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from petif_jax import mcif
+from petif_jax import io, mcif
 from petif_jax.frames import parse_frames
 from petif_jax.kinetics.patlak import patlak
 from petif_jax.kinetics.solver import least_squares, linearize
+from petif_jax.quantify import quantify
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.curves import simulate_curves
 
@@ -119,3 +123,18 @@ class TestVariants(chex.TestCase):
         chex.assert_trees_all_close(found, mcif.fit_mcif(scan, "mouse").whole_blood, rtol=0.01, atol=0.01)
         with pytest.raises(AssertionError, match="Chex"):
             self.variant(mcif.predict_at)(jnp.zeros(3), problem)
+
+
+@pytest.mark.slow
+def test_float64_gives_the_same_ki(mice, tmp_path):
+    io.write_curves(tmp_path / "scan.tsv", mice[0].scan)
+    script = """
+from petif_jax import io, mcif, quantify
+scan = io.read_scan("scan.tsv")
+assert mcif.solve(mcif.prepare(scan, "mouse")).whole_blood.dtype == "float64"
+print(quantify.quantify(scan, species="mouse").kinetics["Ki_patlak"][1])
+"""
+    environment = os.environ | {"JAX_ENABLE_X64": "1"}
+    found = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    expected = quantify(mice[0].scan, species="mouse").kinetics["Ki_patlak"][1]
+    assert float(found) == pytest.approx(float(expected), rel=0.01)

@@ -3,9 +3,12 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from petif_jax import io
@@ -166,3 +169,24 @@ def test_the_work_of_a_process_that_dies_is_done_here(monkeypatch):
         return number**2 if os.getpid() == here else os._exit(1)
 
     assert list(workers.in_processes(square, range(6), 10.0)) == [0, 1, 4, 9, 16, 25]
+
+
+@pytest.mark.slow
+def test_a_killed_study_leaves_no_process_behind():
+    script = """
+import time
+from petif_jax.pipeline import workers
+workers.CORES = 2
+for pid in workers.in_processes(lambda _: time.sleep(0.1) or __import__("os").getpid(), range(9999), 10.0):
+    print(pid, flush=True)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as study:
+        other = psutil.Process(next(pid for pid in map(int, study.stdout) if pid != study.pid))
+        study.kill()
+    deadline = time.monotonic() + 20
+    with suppress(psutil.NoSuchProcess):
+        while other.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
