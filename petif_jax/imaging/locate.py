@@ -6,6 +6,7 @@ A bladder only fills, kidneys and liver hold on to the tracer, and a vein is a t
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from petif_jax.frames import Frames
 from petif_jax.imaging.blur import resample, voxel_axes
@@ -18,6 +19,8 @@ _SMOOTHING = 1.2
 _HEART = 3.8  # from its middle to its base
 _REACH = 7.0  # from the veins' end to the left ventricle
 _MOST_BLOBS = 12
+_ALREADY_THERE = 0.7  # the first frame's total over the highest, in a scan that began after the injection
+_BLOOD_FALLS = 1.25  # the first minute over the next few, somewhere in a scan that caught the bolus
 _USUAL_WEIGHT = {"mouse": 25.0, "rat": 250.0, "human": 70_000.0}  # g
 
 
@@ -72,6 +75,15 @@ def survey(image: Image, size: float) -> Survey:
         np.arange(0, axis[-1] + 1e-3, step) for axis, step in zip(voxel_axes(image), spacing, strict=True)
     ]
     return Survey(resample(image, axes, _SMOOTHING * size), spacing, image.frames, size)
+
+
+def missed_bolus(view: Survey) -> bool:
+    """Whether the tracer is there from the first frame, and nothing empties in the minutes that follow."""
+    totals, start = view.values.sum(axis=(1, 2, 3)), view.frames.start[0]
+    # The highest value nearby, since motion empties the edge of any hot organ.
+    first, later = view.mean(start, start + 60), ndimage.maximum_filter(view.mean(start + 120, start + 360), 3)
+    empties = first > _BLOOD_FALLS * np.maximum(later, view.tissue_level(later))
+    return bool(totals[0] > _ALREADY_THERE * totals.max() and not empties.any())
 
 
 def find_blobs(view: Survey) -> list[Blob]:

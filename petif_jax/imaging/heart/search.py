@@ -8,7 +8,7 @@ from petif_jax.errors import InputError
 from petif_jax.imaging.heart.geometry import Ellipsoids, fit_ellipsoids
 from petif_jax.imaging.heart.model import LATE, MIXED, PEAK
 from petif_jax.imaging.heart.scene import Scene, period_weights
-from petif_jax.imaging.locate import Survey, find_blobs, peak_and_fall
+from petif_jax.imaging.locate import Survey, find_blobs, missed_bolus, peak_and_fall
 from petif_jax.scan import Image
 
 # Lengths are in mm for a 25 g mouse, and grow with the heart's size.
@@ -72,6 +72,11 @@ def find_heart(image: Image, view: Survey, fwhm: float | None) -> Found:
             f"voxels of {_voxel_text(image)} are too coarse to find this species' heart; check the species, "
             "and that the header's voxel size has not been scaled up"
         )
+    if missed_bolus(view):
+        raise InputError(
+            "no heart found: the bolus is missing, as if the scan started after the injection; "
+            "give `labels`, with `method=population` or `method=measured`"
+        )
     found = find_hearts(image, view, fwhm)
     if not found:
         raise InputError(
@@ -98,6 +103,8 @@ def heart_at(
     """
     voxel = image.voxel_size / view.size
     if voxel.max() > COARSEST_VOXEL or np.min(voxel * pool.shape) < _SMALLEST_VIEW or curve.max() <= 0:
+        return None
+    if missed_bolus(view):
         return None
     centre = np.argwhere(pool).mean(axis=0) * image.voxel_size
     for found in find_hearts(image, view, fwhm):
