@@ -20,6 +20,7 @@ from petif_jax.frames import Frames
 from petif_jax.kinetics.padding import pad
 from petif_jax.kinetics.patlak import check_plasma, patlak_weights
 from petif_jax.kinetics.sampled import Responses, series_weights
+from petif_jax.programs import stored_jit
 
 RATE_RANGE = (0.01, 8.0)  # k2 + k3, per minute; a faster tissue could not be told from blood
 MOST_BLOOD = 0.95  # a voxel of pure blood has no tissue whose K1 could be told
@@ -100,7 +101,7 @@ def frame_weights(frames: Frames) -> np.ndarray:
     return np.sqrt(frames.duration / frames.duration.sum())
 
 
-_patlak_weights = jax.jit(patlak_weights)
+_patlak_weights = stored_jit(patlak_weights)
 
 
 def _as_rows(data: np.ndarray) -> tuple[np.ndarray, Literal["C", "F"]]:
@@ -109,7 +110,7 @@ def _as_rows(data: np.ndarray) -> tuple[np.ndarray, Literal["C", "F"]]:
     return data.reshape(-1, data.shape[-1], order=order), order
 
 
-@jax.jit
+@stored_jit
 def _fit(curves: Array, design: _Design) -> tuple[Array, ...]:
     known = jnp.isfinite(curves).all(axis=1)
     curves = jnp.where(known[:, None], curves, 0) * design.weights

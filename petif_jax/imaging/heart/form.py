@@ -4,7 +4,7 @@ The ellipsoids of `model` are warped, and the wall's thickness and uptake vary o
 smooth random field with a normal prior. Lengths are in mm for a 25 g mouse.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -18,8 +18,9 @@ from petif_jax.compute import product
 from petif_jax.imaging.blur import centred_axis, cube
 from petif_jax.imaging.heart import model
 from petif_jax.imaging.heart.model import EDGE, FLOOR, LATE, PEAK, Box
+from petif_jax.programs import stored_jit
 
-FINE = 32  # cells along each side of the box
+FINE = 28  # cells along each side of the box
 WALL_BLOOD = 0.1  # the myocardium's blood volume, which a blurred image cannot tell from spill-in
 # Each has a curve of its own. "lead" is what the right heart and the lungs see of the bolus before the left.
 SOURCES = ("blood", "wall", "scar", "lead", "vein", "liver", "surroundings")
@@ -56,7 +57,7 @@ def _modes(count: int, length: float) -> np.ndarray:
 
 
 COSINES = cosines(centred_axis(FINE))
-BROAD, NARROW = _modes(7, 5.5), _modes(11, 3.3)
+BROAD, NARROW = _modes(7, 0.17 * FINE), _modes(11, 0.103 * FINE)
 
 
 class Form(NamedTuple):
@@ -68,6 +69,17 @@ class Form(NamedTuple):
     moves: Float[Values, "periods 3"]
     broad: Float[Values, "4 x y z"]  # modes of the warp along each axis, and of the wall's thickness
     narrow: Float[Values, "4 u v w"]  # of uptake, of scar, and of blood and other tissue outside the heart
+
+    def vector(self) -> np.ndarray:
+        return np.concatenate(self, axis=None, dtype=np.float32)
+
+
+SIZES = (model.STEP.shape, (9,), (3,), (LATE + 1, 3), *((4, *[m.shape[1]] * 3) for m in (BROAD, NARROW)))
+
+
+def as_form(vector: Array | np.ndarray) -> Form:
+    ends = np.cumsum([np.prod(size) for size in SIZES])
+    return Form(*(vector[end - np.prod(s) : end].reshape(s) for end, s in zip(ends, SIZES, strict=True)))
 
 
 class Blur(NamedTuple):
@@ -88,9 +100,10 @@ class Blur(NamedTuple):
             x, y, z = variance[:, None] * _WAVENUMBERS**2 / 2
             return x[:, None, None] + y[:, None] + z
 
-        q = exponent(jnp.square(self.sigma)) + 1e-6
-        loss = q**self.power - self.overshoot * jnp.log1p(q) + exponent(added_variance - EDGE**2)
-        return jnp.exp(-jnp.minimum(loss, 20))  # denormal numbers are slow
+        xp: Any = self.sigma.__array_namespace__()  # NumPy on the host, where JAX would compile each step
+        q = exponent(self.sigma**2) + 1e-6
+        loss = xp.exp(self.power * xp.log(q)) - self.overshoot * xp.log(1 + q) + exponent(added_variance - EDGE**2)
+        return xp.exp(-xp.minimum(loss, 20))  # denormal numbers are slow
 
 
 class Target(NamedTuple):
@@ -107,6 +120,7 @@ class Drawn(NamedTuple):
     closed: Float[Array, " 2"]  # the volumes of cavity and wall if the base were closed
     wall_blur: Blur
     blood_blur: Blur
+    axes: Float[Array, "3 3"]
 
 
 class Explained(NamedTuple):
@@ -121,9 +135,9 @@ def as_shape(form: Form, box: Box) -> model.Shape:
 
 def draw(form: Form, box: Box) -> Drawn:
     shape, edge = as_shape(form, box), EDGE * box.cell
-    *warp, thickness = _along_axes(BROAD, form.broad).reshape(4, -1)
+    warp, thickness = (_along_axes(BROAD, modes).reshape(len(modes), -1) for modes in jnp.split(form.broad, [3]))
     patches, health, vessels, other = _along_axes(NARROW, form.narrow).reshape(4, -1)
-    points, thickening = _CELLS * box.cell + _WARP * jnp.stack(warp), jnp.exp(_THICKNESS * thickness)
+    points, thickening = _CELLS * box.cell + _WARP * warp, jnp.exp(_THICKNESS * thickness[0])
     parts = model.shares(shape, box.axes, points, edge, thickening, _BEAT[0] + _BEAT[1] * form.blur[8])
     closed = model.shares(shape._replace(base=2.0), box.axes, points, edge, thickening)[:2].sum(1)
 
@@ -147,7 +161,8 @@ def draw(form: Form, box: Box) -> Drawn:
     ours, own = form.blur[:5] * _BLUR, form.blur[5:8] * _BLOOD_BLUR
     blur = Blur(jnp.exp(shape.log_blur + ours[:3]) / box.cell, jnp.exp(0.15 + ours[3]), ours[4])
     in_blood = Blur(blur.sigma * jnp.exp(own[0]), blur.power * jnp.exp(own[1]), blur.overshoot + own[2])
-    return Drawn(parts, jnp.stack(sources), uptake, closed * box.cell**3, blur, in_blood)
+    axes = model.turned(box.axes, shape.turn)
+    return Drawn(parts, jnp.stack(sources), uptake, closed * box.cell**3, blur, in_blood, axes)
 
 
 def cost(form: Form, target: Target) -> tuple[Array, Explained]:
@@ -156,22 +171,22 @@ def cost(form: Form, target: Target) -> tuple[Array, Explained]:
     chex.assert_shape([box.values, box.weights[None]], (None, FINE**3))
     drawn = draw(form, box)
     wall, blood = (b.transfer(box.added_variance / box.cell**2) for b in (drawn.wall_blur, drawn.blood_blur))
-    transfers = jnp.stack([wall if row in (WALL, SCAR) else blood for row in range(len(SOURCES))])
+    transfers = jnp.where(np.isin(range(len(SOURCES)), (WALL, SCAR))[:, None, None, None], wall, blood)
     spectra = _along_axes(COSINES.T, drawn.sources.reshape(transfers.shape))
     blurred = _along_axes(COSINES, spectra * transfers).reshape(drawn.sources.shape)
-    basis = jnp.concatenate([blurred[:-1], blurred[-1] * model.trends(_CELLS / (FINE / 2))])
+    *rows, around = blurred * box.weights
+    weighted = jnp.stack(rows + [around * trend for trend in model.trends(_CELLS / (FINE / 2))])
 
-    values = (box.values + _MOVE * jnp.sum(form.moves[..., None] * target.slopes, 1)) * box.weights
-    weighted = basis * box.weights
+    values = (box.values + _MOVE * product(form.moves[:, None], target.slopes)[:, 0]) * box.weights
     gram, seen = product(weighted, weighted.T), product(weighted, values.T)
     activity = jnp.hstack([
         jnp.linalg.solve(gram + np.diag(_RIDGE + 1e5 * np.isin(range(len(gram)), absent)), seen[:, periods])
         for periods, absent in _ABSENT
     ])  # fmt: skip
     misfit = (product(activity.T, weighted) - values) / (FLOOR * jnp.linalg.norm(box.weights))
-    _, log_determinant = jnp.linalg.slogdet(product(misfit, misfit.T) + jnp.eye(len(misfit)))
     priors = sum(jnp.sum(z**2) for z in (*form, *_implausibility(form, target, drawn, activity)))
-    return (_EVIDENCE * log_determinant + priors) / 2, Explained(drawn, basis, activity)
+    basis = jnp.concatenate([blurred[:-1], blurred[-1] * model.trends(_CELLS / (FINE / 2))])
+    return (_EVIDENCE * model.log_determinant(misfit) + priors) / 2, Explained(drawn, basis, activity)
 
 
 def _implausibility(form: Form, target: Target, drawn: Drawn, activity: Array) -> list[Array]:
@@ -199,5 +214,11 @@ def _along_axes(matrix: Values, volumes: Values) -> Array:
     return jnp.asarray(volumes)
 
 
-cost_and_gradient = jax.jit(jax.value_and_grad(lambda form, target: cost(form, target)[0]))
-explain = jax.jit(lambda form, target: cost(form, target)[1])
+@stored_jit
+def cost_and_gradient(vector: Array, target: Target) -> tuple[Array, Array]:
+    return jax.value_and_grad(lambda x: cost(as_form(x), target)[0])(vector)
+
+
+@stored_jit
+def explain(vector: Array, target: Target) -> Explained:
+    return cost(as_form(vector), target)[1]

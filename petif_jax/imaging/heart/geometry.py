@@ -9,7 +9,8 @@ import numpy as np
 from petif_jax.compute import in_threads
 from petif_jax.imaging.blur import FWHM_PER_SIGMA
 from petif_jax.imaging.heart import model
-from petif_jax.imaging.heart.model import GRID, Box, Shape
+from petif_jax.imaging.heart.descent import descend
+from petif_jax.imaging.heart.model import EVIDENCE, GRID, STEP, Box, Shape
 from petif_jax.imaging.heart.motion import follow
 from petif_jax.imaging.heart.poses import search_poses, turned_poses
 from petif_jax.imaging.heart.scene import BALL_WINDOW, Scene, ellipsoid_window
@@ -71,11 +72,11 @@ class _Trial(NamedTuple):
 def fit_ellipsoids(scene: Scene, *, centred: bool = False) -> Ellipsoids:
     """The left ventricle within a few radii of the scene's origin, or about there if it is `centred`."""
     trials = [_Trial(box, box.expected) for box in search_poses(scene.box(), centred=centred)]
-    rough = _best(_best(trials, steps=4, kept=4), steps=9)[0]
+    rough = _best(_best(trials, evaluations=20, kept=4), evaluations=45)[0]
     scene, trials = _closer(_followed(scene, rough), rough)
-    best = _best(_best(trials, steps=5, kept=2), steps=7)[0]
+    best = _best(_best(trials, evaluations=30, kept=2), evaluations=40)[0]
     scene = _followed(scene, best)
-    best = _improved(best._replace(box=best.box._replace(values=scene.box().values)), steps=5)
+    best = _improved(best._replace(box=best.box._replace(values=scene.box().values)), evaluations=30)
     return _heart(scene, best)
 
 
@@ -108,23 +109,29 @@ def _closer(scene: Scene, trial: _Trial) -> tuple[Scene, list[_Trial]]:
     return scene, [_Trial(pose, start.vector()) for pose in poses]
 
 
-def _improved(trial: _Trial, steps: int) -> _Trial:
-    fit = jax.device_get(model.fit_shape(trial.box, trial.vector, steps))
-    return _Trial(trial.box, fit.parameters, float(fit.cost))
+def _improved(trial: _Trial, evaluations: int) -> _Trial:
+    box, limits = jax.device_put(trial.box), trial.box.expected + np.outer((-3.5, 3.5), trial.box.spread)
+    found = descend(partial(model.cost_and_gradient, box=box), trial.vector, 3 * STEP, evaluations, limits)
+    return _Trial(trial.box, *found)
 
 
-def _best(trials: list[_Trial], *, steps: int, kept: int = 1) -> list[_Trial]:
-    improve = partial(_improved, steps=steps)
-    improved = [improve(trials[0]), *in_threads(improve, trials[1:])]  # the first call compiles
+def _best(trials: list[_Trial], *, evaluations: int, kept: int = 1) -> list[_Trial]:
+    improved = in_threads(partial(_improved, evaluations=evaluations), trials)
     return sorted(improved, key=lambda trial: trial.cost)[:kept]
 
 
 def _followed(scene: Scene, trial: _Trial) -> Scene:
-    return follow(scene, np.asarray(model.explain(trial.box, trial.vector).basis), trial.box.weights)
+    return follow(scene, model.explain(trial.vector, trial.box).basis, trial.box.weights)
 
 
 def _heart(scene: Scene, trial: _Trial) -> Ellipsoids:
-    activity, covariance, axes, _ = jax.device_get(model.explain(trial.box, trial.vector))
+    found, steps = model.explain(trial.vector, trial.box), STEP / 3
+    # The Gauss-Newton covariance, by finite differences.
+    whiten = np.linalg.inv(np.linalg.cholesky(found.misfit @ found.misfit.T + np.eye(len(found.misfit))))
+    jacobian = np.array([
+        np.append(EVIDENCE**0.5 * whiten @ (near.misfit - found.misfit), near.priors - found.priors)
+        for near in (model.explain(trial.vector + step, trial.box) for step in np.diag(steps))
+    ]) / steps[:, None]  # fmt: skip
     mean = np.average(scene.shifts, axis=0, weights=scene.image.frames.duration)
-    origin, shifts = scene.origin + mean, scene.shifts - mean
-    return Ellipsoids(origin, scene.size, trial.vector, covariance, axes, activity, shifts)
+    origin, shifts, covariance = scene.origin + mean, scene.shifts - mean, np.linalg.inv(jacobian @ jacobian.T)
+    return Ellipsoids(origin, scene.size, trial.vector, covariance, found.axes, found.activity, shifts)

@@ -17,7 +17,7 @@ from jaxtyping import Float
 from petif_jax.arrays import Scalar, Values
 from petif_jax.compute import product
 from petif_jax.imaging.blur import centred_axis, cube, gaussian_matrix
-from petif_jax.kinetics.solver import Solution, least_squares
+from petif_jax.programs import stored_jit
 
 GRID = 20  # cells along each side of the box around the heart
 PARTS = ("cavity", "wall", "rv", "rv_wall", "atrium", "liver", "vein")
@@ -71,6 +71,23 @@ SPREAD = Shape(  # the SD of each about what is expected
     vein_direction=np.full(3, 0.5),
     log_blur=0.3,
 )
+# About what an image leaves unknown of each.
+STEP = Shape(
+    centre=np.full(3, 0.03),
+    turn=np.full(3, 0.03),
+    log_radius=0.015,
+    log_length=0.015,
+    flattening=0.015,
+    log_wall=0.04,
+    log_apex=0.1,
+    base=0.02,
+    rv_centre=np.full(3, 0.05),
+    rv_log_axes=np.full(3, 0.04),
+    liver_centre=np.full(3, 0.2),
+    vein_end=np.full(3, 0.3),
+    vein_direction=np.full(3, 0.1),
+    log_blur=0.02,
+).vector()
 
 
 class Box(NamedTuple):
@@ -87,9 +104,10 @@ class Box(NamedTuple):
 
 class Explained(NamedTuple):
     activity: Float[Array, "rows periods"]  # of `PARTS`, and then of the surroundings
-    covariance: Float[Array, "shape shape"]
     axes: Float[Array, "3 3"]
     basis: Float[Array, "rows cells"]  # blurred
+    misfit: Float[Array, "periods ball"]  # over what `FLOOR` allows
+    priors: Float[Array, " priors"]  # z-scores
 
 
 def as_shape(vector: Array | np.ndarray) -> Shape:
@@ -115,7 +133,8 @@ def shares(
 ) -> Float[Array, "parts points"]:
     """How much of each of `points` is in each of `PARTS`.
 
-    Edges are blurred by `edge`, and the cavity's by `beat` too. `thickening` scales the wall at each point.
+    Edges are blurred by `edge`, the cavity's by `beat` too, and the wall's outer one by half of that.
+    `thickening` scales the wall at each point.
     """
     chex.assert_shape([axes, points], (3, None))
 
@@ -127,67 +146,72 @@ def shares(
         level = jnp.sqrt(sum(scaled))
         return (1 - level) * level * jax.lax.rsqrt(sum(scaled[i] / half_axes[i] ** 2 for i in range(3)))
 
-    local = product(turned(axes, shape.turn), points - jnp.asarray(shape.centre)[:, None])
+    def from_point(point: Values) -> list[Array]:
+        """A list, since XLA is slow at sums along a short axis."""
+        return [points[i] - point[i] for i in range(3)]
+
+    def length(offset: list[Array]) -> Array:
+        return jnp.sqrt(sum(part**2 for part in offset) + 1e-6)
+
+    rotation = turned(axes, shape.turn)
+    local = product(rotation, points) - product(rotation, shape.centre)[:, None]
     radius, along = jnp.exp(shape.log_radius), jnp.array([1.0, 0, 0])
     inner = radius * jnp.exp(jnp.array([shape.log_length, shape.flattening, -shape.flattening]))
     thickness = radius * jnp.exp(shape.log_wall)
     outer = inner + thickness * jnp.exp(along * shape.log_apex)
     base = shape.base * outer[0]
     cavity = inside(ellipsoid(0 * along, inner), jnp.hypot(edge, beat))
-    whole = inside(ellipsoid(0 * along, outer) + (thickening - 1) * thickness)
+    whole = inside(ellipsoid(0 * along, outer) + (thickening - 1) * thickness, jnp.hypot(edge, beat / 2))
     wall = jnp.maximum(whole - cavity, 0) * inside(base - local[0])
     outside = 1 - cavity - wall
     rv_depth = ellipsoid(radius * shape.rv_centre, radius * jnp.exp(shape.rv_log_axes))
     rv, whole_rv = inside(rv_depth), inside(rv_depth + 0.35 * thickness)
     atrium = inside(ellipsoid(along * (base + 0.7 * radius), radius * jnp.ones(3)))
-    liver = inside(LIVER_RADIUS - jnp.sqrt(jnp.sum((points - shape.liver_centre[:, None]) ** 2, 0) + 1e-6))
-    from_end, direction = points - shape.vein_end[:, None], shape.vein_direction[:, None]
-    upstream = jnp.maximum(jnp.sum(from_end * direction, 0), 0) / jnp.sum(direction**2)
-    vein = inside(_VEIN_RADIUS - jnp.sqrt(jnp.sum((from_end - upstream * direction) ** 2, 0) + 1e-6))
+    liver = inside(LIVER_RADIUS - length(from_point(shape.liver_centre)))
+    direction = shape.vein_direction / jnp.linalg.norm(shape.vein_direction)
+    from_end = from_point(shape.vein_end)
+    upstream = jnp.maximum(sum(from_end[i] * direction[i] for i in range(3)), 0)
+    vein = inside(_VEIN_RADIUS - length([from_end[i] - upstream * direction[i] for i in range(3)]))
     beside = (rv, whole_rv - rv, *((1 - whole_rv) * part for part in (atrium, liver, vein)))
     return jnp.stack([cavity, wall, *(outside * part for part in beside)])
 
 
-@jax.jit
-def fit_shape(box: Box, start: Array, max_steps: int) -> Solution:
+def cost(vector: Array, box: Box) -> tuple[Array, Explained]:
+    """The negative log posterior, whose data term is the log determinant of the misfit's covariance.
+
+    That covariance over periods is unknown: it holds the noise, and organs that the model lacks. Its
+    determinant gives little weight to the mixtures of periods that show those most (Box and Draper).
+    """
     chex.assert_shape([box.values, box.weights[None]], (None, GRID**3))
-    lower, upper = box.expected - 3.5 * box.spread, box.expected + 3.5 * box.spread
-    return least_squares(
-        _linearized, start, box, lower=lower, upper=upper, tolerance=3e-5, max_steps=max_steps
-    )
+    basis = _basis(vector, box)
+    weighted, values = (basis * box.weights)[:, BALL], (box.values * box.weights)[:, BALL]
+    gram = product(weighted, weighted.T) + 0.01 * jnp.eye(len(basis))  # one part may be hidden by another
+    activity = jnp.linalg.solve(gram, product(weighted, values.T))
+    misfit = (product(activity.T, weighted) - values) / (FLOOR * jnp.linalg.norm(box.weights))
+    priors = jnp.append((vector - box.expected) / box.spread, _implausibility(activity))
+    explained = Explained(activity, turned(box.axes, as_shape(vector).turn), basis, misfit, priors)
+    return (EVIDENCE * log_determinant(misfit) + jnp.sum(priors**2)) / 2, explained
 
 
-@jax.jit
-def explain(box: Box, vector: Array) -> Explained:
-    _, slopes = _linearized(vector, box)
-    covariance = jnp.linalg.inv(product(slopes, slopes.T))
-    axes = turned(box.axes, as_shape(vector).turn)
-    return Explained(_regress(vector, box)[0], covariance, axes, _basis(vector, box, slice(None)))
+def log_determinant(misfit: Float[Array, "periods cells"]) -> Array:
+    return jnp.linalg.slogdet(product(misfit, misfit.T) + jnp.eye(len(misfit)))[1]
 
 
-def _basis(vector: Array, box: Box, cells: np.ndarray | slice) -> Array:
+def _basis(vector: Array, box: Box) -> Array:
     """The blurred parts, and then smooth trends for whatever else surrounds the heart."""
     shape, line = as_shape(vector), jnp.asarray(centred_axis(GRID))
     parts = shares(shape, box.axes, CELLS * box.cell, EDGE * box.cell).reshape(-1, GRID, GRID, GRID)
     sigma = jnp.sqrt((jnp.exp(2 * shape.log_blur) + box.added_variance) / box.cell**2 - EDGE**2)
     for axis in range(3):  # each product moves its axis to the end
         parts = jnp.tensordot(parts, gaussian_matrix(line, line, sigma[axis]), (1, 1), precision="highest")
-    parts = parts.reshape(len(PARTS), -1)[:, cells]
-    return jnp.concatenate([parts, (1 - parts.sum(0)) * trends(CELLS[:, cells] / (GRID / 2))])
+    parts = parts.reshape(len(PARTS), -1)
+    return jnp.concatenate([parts, (1 - sum(parts)) * trends(CELLS / (GRID / 2))])
 
 
 def trends(position: np.ndarray) -> np.ndarray:
     """The ten polynomials in `position`, shape (3, cells), up to the second degree."""
     first, second = np.triu_indices(3)
     return np.concatenate([np.ones_like(position[:1]), position, position[first] * position[second]])
-
-
-def _regress(vector: Array, box: Box) -> tuple[Array, Array]:
-    """The activity of each row of the basis in each period, and the misfit that is left."""
-    basis, values = _basis(vector, box, BALL) * box.weights[BALL], (box.values * box.weights)[:, BALL]
-    gram = product(basis, basis.T) + 0.01 * jnp.eye(len(basis))  # one part may be hidden by another
-    activity = jnp.linalg.solve(gram, product(basis, values.T))
-    return activity, product(activity.T, basis) - values
 
 
 def _implausibility(activity: Array) -> Array:
@@ -206,25 +230,11 @@ def _implausibility(activity: Array) -> Array:
     return jnp.append(jnp.maximum(jnp.array(excess), 0) / 0.03, (in_bolus - 0.27) / 0.12)
 
 
-def _linearized(vector: Array, box: Box) -> tuple[Array, Array]:
-    """Residuals whose cost is the log determinant of the misfit's covariance over periods, plus the priors.
+@stored_jit
+def cost_and_gradient(vector: Array, box: Box) -> tuple[Array, Array]:
+    return jax.value_and_grad(lambda x: cost(x, box)[0])(vector)
 
-    That covariance is unknown: it holds the noise, and organs that the model lacks. Its determinant gives
-    little weight to whichever mixtures of periods show those most (Box and Draper's criterion).
-    """
 
-    def evaluate(vector: Array) -> tuple[Array, Array]:
-        activity, misfit = _regress(vector, box)
-        priors = jnp.append((vector - box.expected) / box.spread, _implausibility(activity))
-        return misfit / (FLOOR * jnp.linalg.norm(box.weights)), priors
-
-    (misfit, priors), slope = jax.linearize(evaluate, vector)
-    misfit_slopes, prior_slopes = jax.vmap(slope)(jnp.eye(vector.size))
-    root = jnp.linalg.cholesky(product(misfit, misfit.T) + jnp.eye(len(misfit)))
-    whiten = jnp.linalg.inv(root) * EVIDENCE**0.5
-    misfit, misfit_slopes = product(whiten, misfit), product(whiten, misfit_slopes)
-    # The whitened misfit has the determinant's gradient, and one more residual gives it its value.
-    rest = EVIDENCE * (2 * jnp.log(jnp.diag(root)).sum() + len(misfit)) - jnp.sum(misfit**2)
-    residuals = [misfit.ravel(), priors, jnp.sqrt(rest)[None]]
-    slopes = [misfit_slopes.reshape(vector.size, -1), prior_slopes, jnp.zeros((vector.size, 1))]
-    return jnp.concatenate(residuals), jnp.concatenate(slopes, 1)
+@stored_jit
+def explain(vector: Array, box: Box) -> Explained:
+    return cost(vector, box)[1]

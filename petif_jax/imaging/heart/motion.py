@@ -32,25 +32,25 @@ def follow(scene: Scene, basis: np.ndarray, weights: np.ndarray) -> Scene:
     steps = sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(count - 1, count))
     walk = steps.T @ sparse.diags_array(1 / (_JITTER**2 + _CREEP**2 * np.diff(middle) / 3600)) @ steps
     prior = sparse.kron(walk + 1e-3 * sparse.eye_array(count), np.eye(3))
-    weighted = basis * weights
+    inside = np.flatnonzero(weights)
+    weighted = np.take(basis * weights, inside, -1)
     regress = (weighted.T @ np.linalg.pinv(weighted.astype(float) @ weighted.T, rtol=1e-6)).astype(np.float32)
+    # A frame's gradient is that of the basis, times its activities, so the large products are made once.
+    slopes = np.gradient(basis.reshape(-1, *scene.window.shape), float(scene.cell * scene.size), axis=(1, 2, 3))
+    slopes = np.take(np.reshape(slopes, (-1, weights.size)), inside, -1) * weights[inside]
+    slopes -= slopes @ regress @ weighted
+    gram = (slopes @ slopes.T).reshape(3, len(basis), 3, len(basis)).astype(float)
     for _ in range(_STEPS):  # Gauss-Newton
-        values = scene.volumes() * weights
+        values = np.take(scene.volumes(), inside, -1) * weights[inside]
         values /= np.abs(values).max() + 1e-30  # squares of Bq/mL would strain float32
-        fitted = values @ regress @ basis
-        misfit = (values - fitted * weights)[..., None]
-        slopes = np.gradient(
-            fitted.reshape(count, *scene.window.shape), float(scene.cell * scene.size), axis=(1, 2, 3)
-        )
-        slopes = np.stack(slopes, 1).reshape(count, 3, -1) * weights
-        slopes -= slopes @ regress @ weighted
+        activity = values @ regress
+        misfit = values - activity @ weighted
         floor = 1e-4 * np.mean(np.sum(values**2, axis=1)) + 1e-20
-        trusted = slopes * EVIDENCE / (np.sum(misfit**2, axis=1, keepdims=True) + floor)
-        precision = trusted @ slopes.transpose(0, 2, 1)
-        pull = precision @ scene.shifts[..., None] - trusted @ misfit
-        shifts = spsolve(
-            (sparse.block_diag(list(map(sparse.coo_array, precision))) + prior).tocsc(), pull.ravel()
-        )
+        trusted = activity * EVIDENCE / (np.sum(misfit**2, axis=1, keepdims=True) + floor)
+        precision = np.einsum("fr,arbs,fs->fab", trusted, gram, activity)
+        push = np.einsum("fr,far->fa", trusted, (misfit @ slopes.T).reshape(count, 3, -1))
+        blocks = sparse.bsr_array((precision, np.arange(count), np.arange(count + 1)))
+        shifts = spsolve((blocks + prior).tocsc(), ((precision @ scene.shifts[..., None])[..., 0] - push).ravel())
         scene = scene._replace(shifts=shifts.reshape(count, 3))
     return scene
 

@@ -11,9 +11,10 @@ from petif_jax.compute import in_threads
 from petif_jax.imaging.blur import FWHM_PER_SIGMA
 from petif_jax.imaging.heart import form as free
 from petif_jax.imaging.heart import model
+from petif_jax.imaging.heart.descent import descend
 from petif_jax.imaging.heart.form import BLOOD, BROAD, FINE, NARROW, SURROUNDINGS, WALL, Blur, Form, Target
 from petif_jax.imaging.heart.geometry import Ellipsoids
-from petif_jax.imaging.heart.model import MIXED, PEAK, SPREAD, Box, Shape
+from petif_jax.imaging.heart.model import MIXED, PEAK, SPREAD, STEP, Box, Shape
 from petif_jax.imaging.heart.motion import follow
 from petif_jax.imaging.heart.poses import axes_towards_blood
 from petif_jax.imaging.heart.scene import Scene, ellipsoid_window, period_weights
@@ -31,29 +32,28 @@ _SPREAD = SPREAD._replace(
     rv_centre=np.array([0.15, 0.25, 0.15]),
     rv_log_axes=np.full(3, 0.15),
 )
-# About what an image leaves unknown of each parameter. L-BFGS needs far fewer steps in such units.
-_STEP = Shape(
-    centre=np.full(3, 0.03),
-    turn=np.full(3, 0.03),
-    log_radius=0.015,
-    log_length=0.015,
-    flattening=0.015,
-    log_wall=0.04,
-    log_apex=0.1,
-    base=0.02,
-    rv_centre=np.full(3, 0.05),
-    rv_log_axes=np.full(3, 0.04),
-    liver_centre=np.full(3, 0.2),
-    vein_end=np.full(3, 0.3),
-    vein_direction=np.full(3, 0.1),
-    log_blur=0.02,
-).vector()
 _ROUND = 0.6  # a cavity with a lower `log_length` may have been fitted sideways
 _MARGIN = 1.2  # FWHMs around the wall that are compared with the image
 _BEYOND_HEART = 6.5  # mm in a 25 g mouse
 _WALL_GROWTH = 0.8  # a usual wall is 1 mm thick in that mouse, times the heart's size to this power
 _STANDS_OUT = 1.3  # even a fasted wall takes up more FDG at first than the lungs around it
 _WASHOUT = 90.0  # seconds that the tracer stays in the wall at first
+
+
+def _mode_units(modes: np.ndarray, information: tuple[float, ...]) -> np.ndarray:
+    """Broad modes are known far better than fine ones, since more cells bear on them."""
+    x, y, z = np.ix_(*[np.mean(modes**2, axis=0)] * 3)
+    return (1 + np.multiply.outer(information, x * y * z)) ** -0.5
+
+
+_UNITS = Form(  # for `descend`
+    np.minimum(STEP / _SPREAD.vector(), 1),
+    np.array([0.3] * 5 + [0.7] * 4),
+    np.full(3, 0.3),
+    np.full(free.SIZES[3], 0.15),
+    _mode_units(BROAD, (1000, 1000, 1000, 200)),
+    _mode_units(NARROW, (300,) * 4),
+)
 
 
 class Heart(NamedTuple):
@@ -162,8 +162,7 @@ def _starts(scene: Scene, rough: Ellipsoids, size: float, towards_liver: np.ndar
         for up, shape in upright
         for way in (1, -1)
     ]
-    sizes = 9, 3, (len(box.values), 3), (4, *[BROAD.shape[1]] * 3), (4, *[NARROW.shape[1]] * 3)
-    zeros, target = [np.zeros(size, np.float32) for size in sizes], _target(box, np.zeros(len(box.values)))
+    zeros, target = [np.zeros(size, np.float32) for size in free.SIZES[1:]], _target(box, np.zeros(len(box.values)))
     # Far from its threshold the field of scar has almost no gradient, so it starts nearer.
     zeros[-1][1, -1, -1, -1] = -0.9 / NARROW[FINE // 2, -1] ** 3
     return [
@@ -184,7 +183,7 @@ def _target(box: Box, early_uptake: np.ndarray) -> Target:
 def _followed(trial: _Trial) -> _Trial:
     """The trial with each frame registered to it, and with the periods of its cavity's own curve."""
     frames, box = trial.scene.image.frames, trial.target.box
-    basis = np.asarray(free.explain(trial.form, trial.target).basis)
+    basis = _explained(trial).basis
     scene = follow(trial.scene, basis, box.weights)
     volumes, basis = scene.volumes() * box.weights, basis * box.weights
     blood = volumes @ basis.T @ np.linalg.inv(basis @ basis.T + 0.05 * np.eye(len(basis)))[BLOOD]
@@ -205,33 +204,18 @@ def _followed(trial: _Trial) -> _Trial:
 
 
 def _improved(trial: _Trial, evaluations: int) -> _Trial:
-    """By L-BFGS: with thousands of parameters, a gradient is far cheaper than a Jacobian."""
+    evaluate = partial(free.cost_and_gradient, target=jax.device_put(trial.target))
+    found, cost = descend(evaluate, trial.form.vector(), _UNITS.vector(), evaluations)
+    return trial._replace(form=free.as_form(found), cost=cost)
 
-    def of_modes(modes: np.ndarray, information: tuple[float, ...]) -> np.ndarray:
-        x, y, z = np.ix_(*[np.mean(modes**2, axis=0)] * 3)
-        return (1 + np.multiply.outer(information, x * y * z)) ** -0.5
 
-    def as_form(point: np.ndarray) -> Form:
-        parts = np.split((point * units).astype(np.float32), np.cumsum([part.size for part in trial.form]))
-        return Form(*(part.reshape(like.shape) for part, like in zip(parts, trial.form, strict=False)))
-
-    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-        cost, gradient = jax.device_get(free.cost_and_gradient(as_form(point), target))
-        return float(cost), np.concatenate(gradient, axis=None) * units
-
-    target = jax.device_put(trial.target)
-    # Broad modes are known far better than fine ones, since more cells bear on them.
-    scales = [np.full(9, 0.3), np.full(3, 0.3), np.full(trial.form.moves.size, 0.15)]
-    fields = of_modes(BROAD, (1000, 1000, 1000, 200)), of_modes(NARROW, (300,) * 4)
-    units = np.concatenate([np.minimum(_STEP / trial.target.box.spread, 1), *scales, *fields], axis=None)
-    start, options = np.concatenate(trial.form, axis=None) / units, {"maxfun": evaluations, "maxcor": 25}
-    found = optimize.minimize(evaluate, start, jac=True, method="L-BFGS-B", options=options)
-    return trial._replace(form=as_form(found.x), cost=found.fun)
+def _explained(trial: _Trial) -> free.Explained:
+    return free.explain(trial.form.vector(), trial.target)
 
 
 def _heart(trial: _Trial) -> Heart:
     scene = trial.scene
-    drawn, _, activity = jax.device_get(free.explain(trial.form, trial.target))
+    drawn, _, activity = _explained(trial)
     shape = free.as_shape(trial.form, trial.target.box)
     parts, sources, uptake = (np.maximum(v, 0).reshape(*v.shape[:-1], FINE, FINE, FINE) for v in drawn[:3])
     mean_uptake, activity = np.average(uptake, weights=parts[1]), np.array(activity[: len(sources)])
@@ -243,7 +227,7 @@ def _heart(trial: _Trial) -> Heart:
     radius = float(cavity / length) ** (1 / 3)
     roots = np.roots(np.polysub(apex * np.poly([-radius, -radius, -radius * length / apex]), [cavity + wall]))
     thickness = float(roots.real.max())
-    axes = np.asarray(model.turned(trial.target.box.axes, shape.turn))
+    axes = drawn.axes
     seen = axes_towards_blood(trial.target.box, scene.cells, axes[0], (radius + thickness) / scene.size)
     mean = np.average(scene.shifts, axis=0, weights=scene.image.frames.duration)
     return Heart(
