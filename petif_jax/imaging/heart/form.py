@@ -35,8 +35,10 @@ _THICKNESS = 0.18  # of its logarithm, over the wall
 _UPTAKE = 0.15  # the same
 _MOVE = 0.3  # of a period, beyond the motion that has been followed
 _BLUR = np.array([0.1, 0.1, 0.1, 0.3, 0.15])  # log sigma along each axis, log power, and overshoot
-_BLOOD_BLUR = np.array([0.025, 0.15, 0.08])  # over the wall's: OSEM is not linear, so they differ
-_VESSELS = 0.025  # of `WALL_BLOOD`
+# The next two set the wall's thickness. They are narrower than what is true, because the cells are many and
+# the model's small faults would outvote them.
+_BLOOD_BLUR = np.array([0.005, 0.03, 0.02])  # over the wall's: OSEM is not linear, so they differ
+_VESSELS = 0.007  # of `WALL_BLOOD`
 _BEAT = (0.2, 0.05)  # mean and SD of the blur that the beat adds to the cavity's edge
 _RV_VOLUME = (0.65, 0.1)  # over the left ventricle's: the median, and the SD of the logarithm
 _CELLS = cube(FINE)

@@ -55,7 +55,7 @@ def find_hearts(image: Image, view: Survey, fwhm: float | None, *, most: int = 2
         scene = Scene(
             image, period_weights(image.frames, blob.curve, blob.peak), fwhm, blob.centre, view.size
         )
-        heart = _checked_fit(scene, blob.fall, retry=not fits)
+        heart = _checked_fit(scene, blob.fall, retry=not fits, rival=bool(found))
         blobs = [other for other in blobs if _apart(other.centre, blob.centre, _SAME_PLACE * view.size)]
         reach = _ONE_HEART * view.size
         if heart and all(_apart(heart.centre, other.heart.centre, reach) for other in found):
@@ -117,12 +117,12 @@ def heart_at(
 
 
 def _checked_fit(
-    scene: Scene, fall: float, *, centred: bool = False, retry: bool = True
+    scene: Scene, fall: float, *, centred: bool = False, retry: bool = True, rival: bool = False
 ) -> Ellipsoids | None:
     fits = [fit_ellipsoids(scene, centred=centred)]
     heart = fits[0]
     cavity, wall, _, rv_wall = heart.activity[:4, LATE]
-    if rv_wall > _HOTTEST_RV * max(cavity, wall) and not centred:
+    if rv_wall > _HOTTEST_RV * max(cavity, wall) and not (centred or rival):
         fits.append(fit_ellipsoids(scene._replace(origin=heart.rv_centre), centred=True))
     if hearts := [fit for fit in fits if _is_heart(scene, fit, fall)]:
         return max(hearts, key=lambda fit: fit.volume)  # the left ventricle is the largest chamber

@@ -20,7 +20,7 @@ from petif_jax.imaging.heart.poses import axes_towards_blood
 from petif_jax.imaging.heart.scene import Scene, ellipsoid_window, period_weights
 
 _ROUNDS = ((15, 2), (25, 1), (80, 1))  # evaluations of each start, and how many are kept
-_LIVER_SIDE = 75.0  # the cost of a base that points at the liver; a closed wall has no other sign
+_LIVER_SIDE = 200.0  # the cost of a base that points at the liver; a closed wall has no other sign
 _CLEAR_SIDE = 0.3  # a cosine; the liver lies obliquely below the apex
 _RV = {"rv_centre": np.array([0.15, 1.15, 0]), "rv_log_axes": np.log([2.1, 1.3, 1.5])}
 # The warp now takes what is irregular, so the ellipsoids are held nearer to the usual.
