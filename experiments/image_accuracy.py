@@ -1,9 +1,10 @@
 """How well Ki comes out of reconstructed images, given only the species: python -m experiments.image_accuracy
 
-The defaults take about 25 minutes of one core. docs/images.md has the results.
+The defaults take about a quarter of an hour of one core. docs/images.md has the results.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,14 @@ from petif_jax.simulate.scanner import RECONSTRUCTIONS
 from petif_jax.simulate.truth import true_slope
 
 _SCANS = flags.DEFINE_integer("scans", 60, "Healthy mice and rats in turn; a third are fasted.")
+_GAUSSIAN = flags.DEFINE_integer("gaussian", 20, "Whole animals as the simulator gives them by default.")
 _INFARCTS = flags.DEFINE_integer("infarcts", 20, "Fed animals with infarcts of 10% to 50%.")
-_SEED = flags.DEFINE_integer("seed", 9600, "The method was developed on seeds below 100.")
+_SEED = flags.DEFINE_integer("seed", 9700, "The method was developed on seeds below 100, and on 9600.")
 _TABLE = flags.DEFINE_string("table", None, "Where to write a row for each scan.")
 _CHEST = np.array([24, 25, 25])  # mm in view, in a 25 g mouse; the brain is left out to save time
 _SMALLEST_VOXEL = {"mouse": 0.4, "rat": 0.7}  # mm
-_FORMS = ("deformed", "enclosed", "deformed", "bent", "enclosed")  # no bent heart was seen in development
-_TAIL = 0.2  # nor was a blur with a tail, which a quarter of the scans have
+_FORMS = ("deformed", "enclosed", "deformed", "bent", "enclosed")  # the calibration sees no bent heart
+_TAIL = 0.2  # nor a blur with a tail, which a quarter of the scans have
 _HEALTHY = 0.1  # a segment with less scar than this
 
 
@@ -54,6 +56,14 @@ def simulate(seed: int, index: int, infarct: float | None = None) -> tuple[Simul
         **kind,
     )
     return simulated, kind | {"species": species, "fasted": animal.fasted}
+
+
+def simulate_default(seed: int, index: int) -> tuple[SimulatedImage, dict[str, object]]:
+    """A whole animal with a regular heart, under a Gaussian blur."""
+    rng, species = np.random.default_rng([seed, index, 1]), ("mouse", "rat")[index % 2]
+    animal = draw_animals(rng, species, index // 2 + 1)[-1]
+    kind = {"reconstruction": "gaussian", "form": "ellipsoid", "tail": 0.0}
+    return simulate_image(rng, animal), kind | {"species": species, "fasted": animal.fasted}
 
 
 def score(simulated: SimulatedImage) -> dict[str, float]:
@@ -96,34 +106,35 @@ def summary(group: pd.DataFrame) -> dict[str, str]:
     cells = {"found": f"{group['found'].sum():.0f} of {len(group)}", "ok": f"{group['ok'].mean():.0%}"}
     for name in ("Ki_patlak", "Ki_corrected"):
         error, covered = group[f"{name} error"], group[f"{name} covered"].mean()
-        cells[name] = (
-            f"{error.abs().median():.1%}, {error.abs().max():.0%}, {error.median():+.1%}, {covered:.0%}"
-        )
+        cells[f"{name}: median"], cells[f"{name}: worst"] = map("{:.1%}".format, error.abs().quantile([0.5, 1]))
+        cells[f"{name}: bias"], cells[f"{name}: covered"] = f"{error.median():+.1%}", f"{covered:.0%}"
     return cells
 
 
 def report(table: pd.DataFrame) -> None:
-    healthy, sick = table[table["infarct"] == 0], table[table["infarct"] > 0]
-    groups = {"healthy": healthy, "infarcts": sick, "fasted": healthy[healthy["fasted"]]}
+    gaussian, sick = table[table["reconstruction"] == "gaussian"], table[table["infarct"] > 0]
+    healthy = table.drop([*gaussian.index, *sick.index])
+    groups = {"healthy": healthy, "gaussian": gaussian, "infarcts": sick, "fasted": healthy[healthy["fasted"]]}
     groups |= {key: part for by in ("reconstruction", "species", "form") for key, part in healthy.groupby(by)}
     groups["blur with a tail"] = healthy[healthy["tail"] > 0]
-    print("Simulated data. Median and worst absolute error, median error, and coverage.")
+    print("Simulated data. Median and worst absolute error, median error (bias), and coverage.")
     print(pd.DataFrame({name: summary(group) for name, group in groups.items() if len(group)}).T.to_string())
     print(f"Defects above 5% in {healthy['defect'].count()} healthy hearts: {np.sum(healthy['defect'] > 5)}")
     missed = sick["defect error"].abs()
     print(f"{missed.count()} infarcts: size off by {missed.median():.1f} points, {missed.max():.1f} at worst")
-    print(
-        table.groupby(table["infarct"] > 0)[list(table.filter(like="segments"))].mean().round(3).to_string()
-    )
+    print(f"Infarcts that are ok and not covered: {np.sum(sick['ok'] > sick['Ki_corrected covered'])}")
+    segments = {name: groups[name].filter(like="segments").mean() for name in ("healthy", "infarcts")}
+    print(pd.DataFrame(segments).round(3).to_string())
 
 
 def main(_: Sequence[str]) -> None:
     cache_compilations()
+    infarcts = [*[0.0] * _SCANS.value, *np.linspace(0.1, 0.5, _INFARCTS.value)]
+    scans = [(size, partial(simulate, _SEED.value, index, size)) for index, size in enumerate(infarcts)]
+    scans += [(0.0, partial(simulate_default, _SEED.value, index)) for index in range(_GAUSSIAN.value)]
     rows = []
-    for index, infarct in enumerate(
-        tqdm([*[0.0] * _SCANS.value, *np.linspace(0.1, 0.5, _INFARCTS.value)], disable=None)
-    ):
-        simulated, kind = simulate(_SEED.value, index, infarct)
+    for infarct, make in tqdm(scans, disable=None):
+        simulated, kind = make()
         rows.append({"infarct": infarct, **kind, **score(simulated)})
         if _TABLE.value:
             pd.DataFrame(rows).to_csv(_TABLE.value, sep="\t", index=False)

@@ -36,6 +36,12 @@ class Imaging(Code):
         "right ventricle.",
         "Check the regions in the figure. If they are wrong, draw the LV in `labels`.",
     )
+    WALL_MOSTLY_SCAR = (
+        Level.WARNING,
+        "About half of the wall or more shows little uptake, so its outline is uncertain. Ki_corrected may "
+        "lie outside its interval.",
+        "Check the regions and the polar map in the figures.",
+    )
     HEART_NOT_ADDED = Level.NOTE, "The labels lack the LV or the myocardium, and neither was added ({cause})."
     SURROUNDINGS_REMOVED = (
         Level.NOTE,

@@ -13,7 +13,7 @@ from petif_jax.findings.imaging import Imaging
 from petif_jax.imaging.bed.bodies import check_one_animal
 from petif_jax.imaging.body import organ_masks
 from petif_jax.imaging.decay import check_decay
-from petif_jax.imaging.heart.calibration import RINGS, signs
+from petif_jax.imaging.heart.calibration import MOSTLY_SCAR, RINGS, signs
 from petif_jax.imaging.heart.mixing import Drawing, Mixing, draw, mixing, wall_level, weights_beside
 from petif_jax.imaging.heart.motion import drift, shifted_back
 from petif_jax.imaging.heart.search import Found, find_heart, heart_at
@@ -56,7 +56,7 @@ class ImageRegions(NamedTuple):
             return {}
         found = {name: (mean, self.mixing.sd[name] / mean) for name, mean in self.mixing.mean.items()}
         found |= {"pool_total": (1.0, FLAT), "wall_total": (1.0, FLAT), "S_mb": (found["S_mb"][0], 1.0)}
-        return found | {"surroundings": (0.005, 0.5)}  # `cleared` has almost none left
+        return found | {"surroundings": (0.005, 0.5), "liver_spill": (0.005, 0.5)}  # `cleared` has little left
 
 
 def extract_regions(
@@ -93,10 +93,14 @@ def extract_regions(
             if not regions.mixing:
                 raise InputError("the heart's voxels hold no numbers in some frames")
     centre = regions.heart.centre if regions.heart else None
-    doubtful = regions.heart is not None and image.tracer.traces_glucose and not regions.heart.has_wall
-    return regions._replace(
-        warnings=(*shared, *[Imaging.HEART_DOUBTFUL()] * doubtful, *check_decay(image, view, centre))
-    )
+    doubts = _doubts(regions.heart) if regions.heart and image.tracer.traces_glucose else []
+    return regions._replace(warnings=(*shared, *doubts, *check_decay(image, view, centre)))
+
+
+def _doubts(heart: Heart) -> list[Finding]:
+    if not heart.has_wall:
+        return [Imaging.HEART_DOUBTFUL()]
+    return [Imaging.WALL_MOSTLY_SCAR()] * (signs(heart).scar > MOSTLY_SCAR)
 
 
 def _from_labels(

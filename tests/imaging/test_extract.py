@@ -5,10 +5,13 @@ import pytest
 from scipy import ndimage
 
 from experiments.image_accuracy import score, simulate
+from experiments.image_calibration import remaining_errors
 from petif_jax.errors import InputError
 from petif_jax.findings import has
 from petif_jax.findings.imaging import Imaging
+from petif_jax.frames import parse_frames
 from petif_jax.imaging.extract import extract_regions
+from petif_jax.imaging.heart.calibration import RINGS
 from petif_jax.imaging.heart.geometry import Ellipsoids
 from petif_jax.imaging.heart.mixing import draw
 from petif_jax.imaging.heart.model import Shape
@@ -162,6 +165,16 @@ def test_labels_stand_alone_where_no_bolus_shows_the_heart(phantom, schedule):
     assert Imaging.HEART_NOT_ADDED(cause="no heart found") in regions.curves.notes
 
 
+@pytest.mark.parametrize("moved", [0, 1], ids=["still", "moving"])
+def test_a_scan_that_began_after_the_injection_is_refused_before_any_fit(phantom, monkeypatch, moved):
+    image = phantom(extras=("rv", "liver", "kidney", "bladder"), schedule="1x1200,6x10,4x60,7x300").image
+    data = np.concatenate([image.data[..., 1:7], np.roll(image.data[..., 7:], moved, 0)], -1)
+    late = replace(image, data=data, frames=parse_frames("6x10,4x60,7x300"))
+    monkeypatch.delattr("petif_jax.imaging.heart.search.fit_ellipsoids")
+    with pytest.raises(InputError, match=r"bolus is missing.*`method=population`"):
+        quantify(late, species="mouse")
+
+
 def test_an_infarct_is_sized_and_placed(phantom):
     truth = phantom(5, extras=("rv", "liver"), noise=0.1, infarct=True)
     result = quantify(truth.image, species="mouse", maps=False)
@@ -252,6 +265,13 @@ def test_a_reconstructed_mouse_gives_its_ki(index):
     assert scores["found"] and scores["defect"] < 5
     assert abs(scores["Ki_patlak error"]) < 0.15 and abs(scores["Ki_corrected error"]) < 0.25
     assert scores["Ki_corrected covered"]
+
+
+def test_the_default_simulated_mouse_gives_its_coefficients():
+    rng = np.random.default_rng(0)
+    simulated = simulate_image(rng, draw_animals(rng, "mouse", 1)[0])
+    seen, errors = remaining_errors(simulated)
+    assert np.all(np.abs(errors) < (0.06, 0.06, 0.03)) and seen.ringing < RINGS
 
 
 def test_the_atria_are_not_taken_for_the_ventricle():

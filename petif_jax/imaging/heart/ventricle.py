@@ -73,6 +73,7 @@ class Heart(NamedTuple):
     wall_thickness: float
     half_length: float  # from the centre to the apex's outer surface
     sharper_blood: float  # the blood's blur against the wall's, in SDs of the prior
+    misplaced_blood: float  # the wall's blood volume in the bolus, beyond `form.WALL_BLOOD`
 
     @property
     def fwhm(self) -> float:
@@ -158,9 +159,10 @@ def _starts(scene: Scene, rough: Ellipsoids, size: float, towards_liver: np.ndar
     upright = [(rough.axes[0], start), (rough.axes[1], start._replace(base=0.6))][: 1 + int(stretch > 0.1)]
     outer = rough.half_axes[1] / rough.size
     poses = [
-        (axes_towards_blood(box, scene.cells, way * up, outer), shape)
+        (axes_towards_blood(box, scene.cells, way * up, outer), shape._replace(base=base))
         for up, shape in upright
-        for way in (1, -1)
+        # What was the apex may be the base of a ventricle whose real apex is scar.
+        for way, base in ((1, shape.base), (-1, max(shape.base, 0.85)))
     ]
     zeros, target = [np.zeros(size, np.float32) for size in free.SIZES[1:]], _target(box, np.zeros(len(box.values)))
     # Far from its threshold the field of scar has almost no gradient, so it starts nearer.
@@ -245,4 +247,5 @@ def _heart(trial: _Trial) -> Heart:
         thickness,
         float(radius * length + thickness),
         float(trial.form.blur[5:8] @ np.array([-1, 1, 1]) / 3),
+        float(activity[WALL] @ trial.target.early_uptake / max(activity[BLOOD, PEAK], 1e-3)),
     )
