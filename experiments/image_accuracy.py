@@ -106,7 +106,9 @@ def summary(group: pd.DataFrame) -> dict[str, str]:
     cells = {"found": f"{group['found'].sum():.0f} of {len(group)}", "ok": f"{group['ok'].mean():.0%}"}
     for name in ("Ki_patlak", "Ki_corrected"):
         error, covered = group[f"{name} error"], group[f"{name} covered"].mean()
-        cells[f"{name}: median"], cells[f"{name}: worst"] = map("{:.1%}".format, error.abs().quantile([0.5, 1]))
+        cells[f"{name}: median"], cells[f"{name}: worst"] = map(
+            "{:.1%}".format, error.abs().quantile([0.5, 1])
+        )
         cells[f"{name}: bias"], cells[f"{name}: covered"] = f"{error.median():+.1%}", f"{covered:.0%}"
     return cells
 
@@ -114,7 +116,12 @@ def summary(group: pd.DataFrame) -> dict[str, str]:
 def report(table: pd.DataFrame) -> None:
     gaussian, sick = table[table["reconstruction"] == "gaussian"], table[table["infarct"] > 0]
     healthy = table.drop([*gaussian.index, *sick.index])
-    groups = {"healthy": healthy, "gaussian": gaussian, "infarcts": sick, "fasted": healthy[healthy["fasted"]]}
+    groups = {
+        "healthy": healthy,
+        "gaussian": gaussian,
+        "infarcts": sick,
+        "fasted": healthy[healthy["fasted"]],
+    }
     groups |= {key: part for by in ("reconstruction", "species", "form") for key, part in healthy.groupby(by)}
     groups["blur with a tail"] = healthy[healthy["tail"] > 0]
     print("Simulated data. Median and worst absolute error, median error (bias), and coverage.")

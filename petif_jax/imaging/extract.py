@@ -56,7 +56,10 @@ class ImageRegions(NamedTuple):
             return {}
         found = {name: (mean, self.mixing.sd[name] / mean) for name, mean in self.mixing.mean.items()}
         found |= {"pool_total": (1.0, FLAT), "wall_total": (1.0, FLAT), "S_mb": (found["S_mb"][0], 1.0)}
-        return found | {"surroundings": (0.005, 0.5), "liver_spill": (0.005, 0.5)}  # `cleared` has little left
+        return found | {
+            "surroundings": (0.005, 0.5),
+            "liver_spill": (0.005, 0.5),
+        }  # `cleared` has little left
 
 
 def extract_regions(

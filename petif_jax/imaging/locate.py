@@ -81,7 +81,10 @@ def missed_bolus(view: Survey) -> bool:
     """Whether the tracer is there from the first frame, and nothing empties in the minutes that follow."""
     totals, start = view.values.sum(axis=(1, 2, 3)), view.frames.start[0]
     # The highest value nearby, since motion empties the edge of any hot organ.
-    first, later = view.mean(start, start + 60), ndimage.maximum_filter(view.mean(start + 120, start + 360), 3)
+    first, later = (
+        view.mean(start, start + 60),
+        ndimage.maximum_filter(view.mean(start + 120, start + 360), 3),
+    )
     empties = first > _BLOOD_FALLS * np.maximum(later, view.tissue_level(later))
     return bool(totals[0] > _ALREADY_THERE * totals.max() and not empties.any())
 

@@ -54,7 +54,7 @@ def signs(heart: Heart) -> Signs:
     return Signs(
         float(np.clip(heart.sharper_blood - _LINEAR, 0, 1.2)),
         float(np.log(np.clip(contrast, 1, 30))),
-        float(np.clip(heart.fwhm / heart.radius, 0.4, 1.3)),
+        float(np.clip(heart.blur_fwhm / heart.radius, 0.4, 1.3)),
         float(min(heart.sources[SCAR].sum() / heart.parts[1].sum(), 0.65)),
         float(np.clip(heart.misplaced_blood, -0.1, 0.1)),
     )

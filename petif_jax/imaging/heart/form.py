@@ -104,7 +104,11 @@ class Blur(NamedTuple):
 
         xp: Any = self.sigma.__array_namespace__()  # NumPy on the host, where JAX would compile each step
         q = exponent(self.sigma**2) + 1e-6
-        loss = xp.exp(self.power * xp.log(q)) - self.overshoot * xp.log(1 + q) + exponent(added_variance - EDGE**2)
+        loss = (
+            xp.exp(self.power * xp.log(q))
+            - self.overshoot * xp.log(1 + q)
+            + exponent(added_variance - EDGE**2)
+        )
         return xp.exp(-xp.minimum(loss, 20))  # denormal numbers are slow
 
 
@@ -122,6 +126,7 @@ class Drawn(NamedTuple):
     closed: Float[Array, " 2"]  # the volumes of cavity and wall if the base were closed
     wall_blur: Blur
     blood_blur: Blur
+    beat: Scalar
     axes: Float[Array, "3 3"]
 
 
@@ -137,10 +142,13 @@ def as_shape(form: Form, box: Box) -> model.Shape:
 
 def draw(form: Form, box: Box) -> Drawn:
     shape, edge = as_shape(form, box), EDGE * box.cell
-    warp, thickness = (_along_axes(BROAD, modes).reshape(len(modes), -1) for modes in jnp.split(form.broad, [3]))
+    warp, thickness = (
+        _along_axes(BROAD, modes).reshape(len(modes), -1) for modes in jnp.split(form.broad, [3])
+    )
     patches, health, vessels, other = _along_axes(NARROW, form.narrow).reshape(4, -1)
     points, thickening = _CELLS * box.cell + _WARP * warp, jnp.exp(_THICKNESS * thickness[0])
-    parts = model.shares(shape, box.axes, points, edge, thickening, _BEAT[0] + _BEAT[1] * form.blur[8])
+    beat = _BEAT[0] + _BEAT[1] * form.blur[8]
+    parts = model.shares(shape, box.axes, points, edge, thickening, beat)
     closed = model.shares(shape._replace(base=2.0), box.axes, points, edge, thickening)[:2].sum(1)
 
     # Where a field or a share is zero, the wall is viable, the right ventricle there, and vessels are few.
@@ -164,7 +172,7 @@ def draw(form: Form, box: Box) -> Drawn:
     blur = Blur(jnp.exp(shape.log_blur + ours[:3]) / box.cell, jnp.exp(0.15 + ours[3]), ours[4])
     in_blood = Blur(blur.sigma * jnp.exp(own[0]), blur.power * jnp.exp(own[1]), blur.overshoot + own[2])
     axes = model.turned(box.axes, shape.turn)
-    return Drawn(parts, jnp.stack(sources), uptake, closed * box.cell**3, blur, in_blood, axes)
+    return Drawn(parts, jnp.stack(sources), uptake, closed * box.cell**3, blur, in_blood, beat, axes)
 
 
 def cost(form: Form, target: Target) -> tuple[Array, Explained]:

@@ -133,5 +133,9 @@ def _heart(scene: Scene, trial: _Trial) -> Ellipsoids:
         for near in (model.explain(trial.vector + step, trial.box) for step in np.diag(steps))
     ]) / steps[:, None]  # fmt: skip
     mean = np.average(scene.shifts, axis=0, weights=scene.image.frames.duration)
-    origin, shifts, covariance = scene.origin + mean, scene.shifts - mean, np.linalg.inv(jacobian @ jacobian.T)
+    origin, shifts, covariance = (
+        scene.origin + mean,
+        scene.shifts - mean,
+        np.linalg.inv(jacobian @ jacobian.T),
+    )
     return Ellipsoids(origin, scene.size, trial.vector, covariance, found.axes, found.activity, shifts)

@@ -75,7 +75,7 @@ def draw(image: Image, heart: Heart) -> Drawing:
     return Drawing(
         box,
         sharp[:-1].clip(0, 1),
-        seen(heart.parts, Blur(np.full(3, heart.fwhm / FWHM_PER_SIGMA / heart.cell))),
+        seen(heart.parts, Blur(np.full(3, heart.blur_fwhm / FWHM_PER_SIGMA / heart.cell))),
         seen(blood[None], heart.blood_blur)[0],
         seen((1 - WALL_BLOOD) * heart.sources[[WALL]], heart.wall_blur)[0],
         sharp[-1],
@@ -88,7 +88,7 @@ def weights_beside(
     """Weights under which the voxels beside the heart add up to what spills into `wall` from there."""
     box, weights = drawing.box, np.zeros(wall.shape, np.float32)
     outside = 1 - drawing.blurred[: PARTS.index("liver")].sum(axis=0)
-    near = ndimage.gaussian_filter(wall[box].astype(float), _NEAR * heart.fwhm / image.voxel_size)
+    near = ndimage.gaussian_filter(wall[box].astype(float), _NEAR * heart.blur_fwhm / image.voxel_size)
     near *= known[box] * np.clip((outside - _CLEAR) / (1 - _CLEAR), 0, 1)
     if near.any() and wall[box].any():
         weights[box] = near * outside[wall[box]].mean() / np.sum(near * outside)

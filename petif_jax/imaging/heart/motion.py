@@ -36,7 +36,9 @@ def follow(scene: Scene, basis: np.ndarray, weights: np.ndarray) -> Scene:
     weighted = np.take(basis * weights, inside, -1)
     regress = (weighted.T @ np.linalg.pinv(weighted.astype(float) @ weighted.T, rtol=1e-6)).astype(np.float32)
     # A frame's gradient is that of the basis, times its activities, so the large products are made once.
-    slopes = np.gradient(basis.reshape(-1, *scene.window.shape), float(scene.cell * scene.size), axis=(1, 2, 3))
+    slopes = np.gradient(
+        basis.reshape(-1, *scene.window.shape), float(scene.cell * scene.size), axis=(1, 2, 3)
+    )
     slopes = np.take(np.reshape(slopes, (-1, weights.size)), inside, -1) * weights[inside]
     slopes -= slopes @ regress @ weighted
     gram = (slopes @ slopes.T).reshape(3, len(basis), 3, len(basis)).astype(float)
@@ -50,7 +52,9 @@ def follow(scene: Scene, basis: np.ndarray, weights: np.ndarray) -> Scene:
         precision = np.einsum("fr,arbs,fs->fab", trusted, gram, activity)
         push = np.einsum("fr,far->fa", trusted, (misfit @ slopes.T).reshape(count, 3, -1))
         blocks = sparse.bsr_array((precision, np.arange(count), np.arange(count + 1)))
-        shifts = spsolve((blocks + prior).tocsc(), ((precision @ scene.shifts[..., None])[..., 0] - push).ravel())
+        shifts = spsolve(
+            (blocks + prior).tocsc(), ((precision @ scene.shifts[..., None])[..., 0] - push).ravel()
+        )
         scene = scene._replace(shifts=shifts.reshape(count, 3))
     return scene
 

@@ -65,8 +65,9 @@ class Heart(NamedTuple):
     parts: np.ndarray  # (model.PARTS, x, y, z): the share of each cell
     sources: np.ndarray  # (form.SOURCES, x, y, z); the wall's has a mean of one in the left ventricle
     uptake: np.ndarray  # (x, y, z), over the wall's mean
-    wall_blur: Blur  # of scanner and motion together
+    wall_blur: Blur  # of scanner and breathing together
     blood_blur: Blur
+    beat: float  # the SD that it adds at the cavity's edge
     activity: np.ndarray  # (form.SOURCES, periods); each period has a scale of its own
     shifts: np.ndarray  # (frames, 3), from its mean position
     radius: float  # of the cavity
@@ -77,6 +78,11 @@ class Heart(NamedTuple):
 
     @property
     def fwhm(self) -> float:
+        """The resolution at the wall's outer edge, with the beat."""
+        return float(np.hypot(self.blur_fwhm, FWHM_PER_SIGMA * self.beat / 2))
+
+    @property
+    def blur_fwhm(self) -> float:
         """Of a Gaussian that halves the same frequency as the wall's blur does."""
         sigma, power, overshoot = self.wall_blur
         half = optimize.brentq(lambda q: q**power - overshoot * np.log1p(q) - np.log(2), 0, 1e3)
@@ -164,7 +170,10 @@ def _starts(scene: Scene, rough: Ellipsoids, size: float, towards_liver: np.ndar
         # What was the apex may be the base of a ventricle whose real apex is scar.
         for way, base in ((1, shape.base), (-1, max(shape.base, 0.85)))
     ]
-    zeros, target = [np.zeros(size, np.float32) for size in free.SIZES[1:]], _target(box, np.zeros(len(box.values)))
+    zeros, target = (
+        [np.zeros(size, np.float32) for size in free.SIZES[1:]],
+        _target(box, np.zeros(len(box.values))),
+    )
     # Far from its threshold the field of scar has almost no gradient, so it starts nearer.
     zeros[-1][1, -1, -1, -1] = -0.9 / NARROW[FINE // 2, -1] ** 3
     return [
@@ -241,6 +250,7 @@ def _heart(trial: _Trial) -> Heart:
         uptake / mean_uptake,
         drawn.wall_blur,
         drawn.blood_blur,
+        float(drawn.beat * scene.size),
         activity,
         scene.shifts - mean,
         radius,
