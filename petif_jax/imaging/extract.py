@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from petif_jax.errors import InputError, naming
 from petif_jax.findings import Finding
@@ -81,7 +82,8 @@ def extract_regions(
     """
     thresholds, size = (wall_threshold, pool_threshold), heart_size(image, species)
     by_thresholds = segmentation == "thresholds" or thresholds != (None, None)
-    with naming(image.source):
+    # The products here are small, and BLAS's idle threads would spin on the cores that the fits need.
+    with naming(image.source), threadpool_limits(1, "blas"):
         _check_options(segmentation, thresholds, fwhm, size)
         if labels and by_thresholds:
             raise InputError("give either labels or the two-threshold method, not both")

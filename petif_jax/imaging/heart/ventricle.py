@@ -194,7 +194,7 @@ def _target(box: Box, early_uptake: np.ndarray) -> Target:
 def _followed(trial: _Trial) -> _Trial:
     """The trial with each frame registered to it, and with the periods of its cavity's own curve."""
     frames, box = trial.scene.image.frames, trial.target.box
-    basis = _explained(trial).basis
+    basis = free.explain(trial.form.vector(), trial.target).basis
     scene = follow(trial.scene, basis, box.weights)
     volumes, basis = scene.volumes() * box.weights, basis * box.weights
     blood = volumes @ basis.T @ np.linalg.inv(basis @ basis.T + 0.05 * np.eye(len(basis)))[BLOOD]
@@ -220,13 +220,9 @@ def _improved(trial: _Trial, evaluations: int) -> _Trial:
     return trial._replace(form=free.as_form(found), cost=cost)
 
 
-def _explained(trial: _Trial) -> free.Explained:
-    return free.explain(trial.form.vector(), trial.target)
-
-
 def _heart(trial: _Trial) -> Heart:
     scene = trial.scene
-    drawn, _, activity = _explained(trial)
+    drawn, _, activity = free.explain(trial.form.vector(), trial.target)
     shape = free.as_shape(trial.form, trial.target.box)
     parts, sources, uptake = (np.maximum(v, 0).reshape(*v.shape[:-1], FINE, FINE, FINE) for v in drawn[:3])
     mean_uptake, activity = np.average(uptake, weights=parts[1]), np.array(activity[: len(sources)])
