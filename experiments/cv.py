@@ -4,7 +4,7 @@ Without `--fold`, all folds and runs are spread over the devices. Whichever proc
 fold writes the summary.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +19,7 @@ from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.report.training_figures import draw_summary
 from petif_jax.species import SPECIES
 from petif_jax.training.config import Config
+from petif_jax.training.inference.stated_error import LEAST_ANIMALS, median_interval
 from petif_jax.training.optimise.devices import join_hosts
 
 _SETTINGS = {**SETTINGS, "folds": "the number of folds"}
@@ -60,12 +61,20 @@ def _examples(config: Config) -> Iterator[training.Example]:
     return training.simulated_examples(FLAGS.species, subjects, longitudinal=True)
 
 
-def _ki_sentence(errors: pd.Series) -> str:
+def _ki_sentence(errors: pd.Series, subjects: Mapping[str, str]) -> str:
     known = errors.abs().dropna()
     if known.empty:
         return "No scan gives an error in Patlak Ki, which needs late frames with blood."
     median, worst = known.quantile([0.5, 0.9])
-    return f"Error in Patlak Ki, over {len(known)} scans: median {median:.1%}, 90th percentile {worst:.1%}."
+    animals, limits = len({subjects[scan] for scan in known.index}), "too few animals for an interval"
+    if animals >= LEAST_ANIMALS:
+        limits = "95% confidence interval {:.1%} to {:.1%}".format(
+            *median_interval(known.to_numpy(), animals)
+        )
+    return (
+        f"Error in Patlak Ki, over {len(known)} scans: median {median:.1%} ({limits}), "
+        f"90th percentile {worst:.1%}."
+    )
 
 
 def _cross_validate() -> None:
@@ -88,7 +97,9 @@ def _cross_validate() -> None:
     title = f"{config.model}, {config.folds} folds, {len(dataset.items)} scans of {source}"
     draw_summary(summary, workdir, title=title)
     table = summary.overall.to_string(index=False, float_format="{:.4g}".format, na_rep="")
-    print(f"{title}\n{_ki_sentence(summary.scans['ki_error'])}\n\nIn {summary.unit}:\n{table}")
+    subjects = {item.name: item.subject for item in dataset.items}
+    ki = _ki_sentence(summary.scans.set_index("scan")["ki_error"], subjects)
+    print(f"{title}\n{ki}\n\nIn {summary.unit}:\n{table}")
     print(f"Tables and figures are in {workdir}.")
 
 

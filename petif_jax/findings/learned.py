@@ -7,11 +7,17 @@ class Learned(Code):
     PREDICTED_INPUT = Level.NOTE, "The input function is predicted by {description}."
     VALIDATION_KI_ERROR = (
         Level.NOTE,
-        "In {scans} validation scans its median error in Patlak Ki was {error:.0%}.",
+        "In {animals} held-out animals, its median error in the Patlak Ki of {tissue} was {error:.0%} "
+        "(95% confidence interval {low:.0%} to {high:.0%}). Half of all scans err by more than the median.",
     )
     TOO_FEW_VALIDATION_SCANS = (
         Level.NOTE,
-        "Its error in Ki is not known, which takes {scans} validation scans with late blood.",
+        "Its error in Ki is not known, which takes {animals} held-out animals with late blood.",
+    )
+    NO_INDEPENDENT_ANIMALS = (
+        Level.NOTE,
+        "Its error in Ki is not known, as its held-out animals were used to choose its weights. "
+        "Cross-validation (python -m experiments.cv) measures it.",
     )
     LEARNED_FROM_FITS = (
         Level.NOTE,

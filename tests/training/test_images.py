@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import jax
@@ -13,6 +14,7 @@ from petif_jax.frames import Frames, parse_frames
 from petif_jax.imaging.crop import crop, species_grid
 from petif_jax.scan import Image
 from petif_jax.training.models.augment import poisson, poisson_noise, random_flips
+from petif_jax.training.optimise import workdir
 
 GRID = species_grid("mouse", (24, 12, 12))
 FRAMES = parse_frames("1x30,4x15,3x300")
@@ -61,6 +63,21 @@ def test_an_image_of_the_wrong_size_is_refused(factor):
     image = phantom((1.0, 1.0, 1.0))
     with pytest.raises(InputError, match="check the species and the voxel size"):
         crop(replace(image, affine=np.diag([factor] * 3 + [1])), GRID)
+
+
+def test_a_voxel_size_gives_a_smaller_field_and_a_recipe_from_before_it_still_matches(mice, tmp_path):
+    whole, chest = (
+        training.prepare(
+            mice[:1], training.configure("fcdlif", grid=(24, 12, 12), voxel=voxel), species="mouse"
+        )
+        for voxel in (0, 1.6)
+    )
+    assert (whole.network.domain.grid, chest.network.domain.grid.voxel_size) == (GRID, (1.6, 1.6, 1.6))
+    recipe = workdir.recipe_of(whole, None)
+    (tmp_path / "recipe.json").write_text(json.dumps({key: recipe[key] for key in recipe if key != "voxel"}))
+    assert workdir.is_done(tmp_path, recipe) and not workdir.is_done(tmp_path, recipe | {"voxel": 1.6})
+    with pytest.raises(InputError, match="voxel is a width"):
+        training.prepare(mice, training.configure("fcdlif", voxel=-1), species="mouse")
 
 
 def test_counts_follow_the_poisson_distribution():

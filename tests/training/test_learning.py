@@ -51,7 +51,10 @@ def test_a_prediction_states_the_models_error_in_ki(rats):
     ]
     # Each half is predicted by the other, and errs by 1.3 or by its inverse.
     notes = fit(examples, "population", validation=0.47).predict(rats[0].scan, species="rat").notes
-    assert "In 17 validation scans its median error in Patlak Ki was 23%." in notes
+    assert notes[1].startswith(
+        "In 17 held-out animals, its median error in the Patlak Ki of the myocardium was 23% "
+        "(95% confidence interval 23% to 30%)."
+    )
 
 
 def test_the_lstm_sees_thirty_points_over_the_lv_peak(rats):
@@ -154,9 +157,15 @@ def test_a_study_of_rats_is_refused_as_mice(study):
         list(training.study_examples(study, species="mouse"))
 
 
-def test_two_validation_scans_give_no_error_in_ki(rats):
-    assert [note.code for note in fit(rats[:10], "lstm", units=2, epochs=1).notes] == [
-        Learned.TOO_FEW_VALIDATION_SCANS
+def test_five_animals_give_no_error_in_ki_however_many_their_scans(rats):
+    five = [rat._replace(subject=str(index % 5)) for index, rat in enumerate(rats)]
+    assert [note.code for note in fit(five, "population").notes] == [Learned.TOO_FEW_VALIDATION_SCANS]
+
+
+@pytest.mark.slow
+def test_animals_that_chose_the_epoch_give_no_error_in_ki(folds):
+    assert [note.code for note in training.restore(folds / "fold_0").notes] == [
+        Learned.NO_INDEPENDENT_ANIMALS
     ]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from petif_jax.errors import InputError, naming
 from petif_jax.frames import Frames
-from petif_jax.imaging.crop import species_grid
+from petif_jax.imaging.crop import Grid, species_grid
 from petif_jax.nets.spatial import SMALLEST_GRID
 from petif_jax.scan import SIMULATED, Curves, Scan
 from petif_jax.species import find_species
@@ -122,5 +122,7 @@ def _domain(first: Scan, config: Config, species: str, like: Domain | None) -> D
         shape = config.options["grid"]
         if len(shape) != 3 or np.less(shape, SMALLEST_GRID).any() or max(shape) > _LARGEST_GRID:
             raise InputError(f"grid needs three sizes from {SMALLEST_GRID} to {_LARGEST_GRID}, not {shape}")
-        grid = species_grid(species, shape)
+        if not 0 <= (voxel := config.options.get("voxel", 0)) < np.inf:
+            raise InputError(f"voxel is a width in mm, or 0 for the published field, and not {voxel}")
+        grid = Grid(shape, (voxel,) * 3) if voxel else species_grid(species, shape)
     return Domain(species, first.tracer.name, unit, frames, tuple(regions), grid)

@@ -13,19 +13,35 @@ from petif_jax.training.checks.phases import phase_weights
 from petif_jax.training.checks.tacs import Tacs
 from petif_jax.training.checks.voxel_groups import group_means
 from petif_jax.training.domain import Domain
-from petif_jax.training.inference.prediction import KI_ERRORS, TrainedModel
+from petif_jax.training.inference import stated_error
+from petif_jax.training.inference.prediction import KEPT_START, TrainedModel
 from petif_jax.training.model import Encoded
 
 _TRUNK_BLOOD = "blood-rich voxels"
+LATER_SETTINGS = {"voxel": 0.0}  # what a recipe that lacks them was trained with
 
 
 def migrate(trained: TrainedModel) -> TrainedModel:
     """Checkpoints of 0.1.0 may hold no statistics, or those of other groups of voxels."""
     stored = trained.statistics
-    unknown = {KI_ERRORS: np.zeros(0), "timing": np.full((1, 2), np.nan)}  # no scan lies beyond NaN
+    unknown = {"timing": np.full((1, 2), np.nan)}  # no scan lies beyond NaN
     notes = () if "timing" in stored else (Learned.NO_TRAINING_STATISTICS(),)
-    trained = replace(trained, statistics={**unknown, **stored}, loading_notes=notes)
+    trained = replace(trained, statistics={**unknown, **_ki_errors(trained), **stored}, loading_notes=notes)
     return replace(trained, find_tacs=_trunk_tacs) if PROFILE + _TRUNK_BLOOD in stored else trained
+
+
+def _ki_errors(trained: TrainedModel) -> dict[str, np.ndarray]:
+    """Releases to 0.2.0 stored a standard tissue's errors, even of animals that had chosen the weights."""
+    stored, model, config = trained.statistics, trained.network.model, trained.config
+    took_turns = model.takes_turns and config.runs > 1 and not config.patience
+    if "validation_ki_errors" not in stored or KEPT_START in stored or not (model.solve or took_turns):
+        return {}
+    errors = stored["validation_ki_errors"]
+    return {
+        stated_error.ERRORS: errors,
+        stated_error.ANIMALS: np.minimum(stored.get("animals", [1]), np.isfinite(errors).sum()),
+        stated_error.OF_MYOCARDIUM: np.zeros(1, bool),
+    }
 
 
 def earlier_progress(directory: Path) -> Path | None:

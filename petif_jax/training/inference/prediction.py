@@ -18,12 +18,11 @@ from petif_jax.training.checks.tacs import Tacs, tacs_of
 from petif_jax.training.config import Config
 from petif_jax.training.domain import Domain, mismatch
 from petif_jax.training.inference import intervals
+from petif_jax.training.inference.stated_error import describe_error
 from petif_jax.training.model import Encoded, Weights, stack_inputs
 from petif_jax.training.models.network import Network
 
-KI_ERRORS = "validation_ki_errors"
 KEPT_START = "kept_start"  # a statistic of models that have the weights they started from
-_LEAST_SCANS = 3  # for a median error in Ki
 
 
 class Prediction(NamedTuple):
@@ -65,12 +64,7 @@ class TrainedModel:
     @property
     def notes(self) -> tuple[Finding, ...]:
         """Its error in Ki, and how to read that."""
-        errors = np.abs(self.statistics[KI_ERRORS][np.isfinite(self.statistics[KI_ERRORS])])
-        notes = [
-            Learned.VALIDATION_KI_ERROR(scans=errors.size, error=np.median(errors))
-            if errors.size >= _LEAST_SCANS
-            else Learned.TOO_FEW_VALIDATION_SCANS(scans=_LEAST_SCANS)
-        ]
+        notes = [describe_error(self.statistics)]
         if any("MCIF" in target for target in self.targets):
             notes.append(Learned.LEARNED_FROM_FITS())
         if KEPT_START in self.statistics:

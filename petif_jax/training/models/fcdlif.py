@@ -18,6 +18,9 @@ from petif_jax.training.domain import Domain
 from petif_jax.training.model import Batch, Encoded, Model, on_own_frames
 from petif_jax.training.models.augment import poisson_noise, random_flips
 
+# With a voxel of 0 mm, the grid spans the published field.
+_FIELD = {"grid": (96, 48, 48), "voxel": 0.0}
+
 
 def _encode(image: Image, factor: float, config: Config, domain: Domain) -> Encoded:
     if domain.unit != "SUV":  # the size of the noise and of the first weights presumes it
@@ -45,7 +48,7 @@ MODEL = Model(
         folds=10,
         runs=10,
         mixed_precision=True,
-        options={"grid": (96, 48, 48), "noise": True, "flips": True},
+        options={**_FIELD, "noise": True, "flips": True},
     ),
     takes="image",
     frames="any",
@@ -56,7 +59,7 @@ MODEL = Model(
 )
 # The paper's comparator: the same data and loss, a fixed number of frames, and no augmentation.
 BASELINE = MODEL._replace(
-    defaults=replace(MODEL.defaults, model="dlif-baseline", options={"grid": (96, 48, 48)}),
+    defaults=replace(MODEL.defaults, model="dlif-baseline", options=_FIELD),
     frames="same",
     build=lambda config, domain, rngs: DLIFBaseline(
         len(domain.frames.start), pool_count(config.options["grid"]), rngs=rngs

@@ -31,6 +31,11 @@ class Network:
     def model(self) -> Model:
         return find_model(self.config.model)
 
+    @property
+    def chooses_epoch(self) -> bool:
+        """Whether the held-out animals choose it. A few do so by chance, and then seem to err little."""
+        return not self.model.solve and (not self.model.takes_turns or self.config.patience > 0)
+
     def encode(self, scan: Scan) -> Encoded:
         """Converts a scan where that is exact, or refuses it. The result's `scale` is in the scan's unit."""
         model, domain = self.model, self.domain

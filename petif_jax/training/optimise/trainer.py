@@ -14,12 +14,12 @@ from petif_jax.errors import InputError
 from petif_jax.training.data.dataset import Dataset
 from petif_jax.training.data.folds import Split, hold_out, make_folds, take_turns
 from petif_jax.training.inference.checkpoint import restore
-from petif_jax.training.inference.prediction import KEPT_START, TrainedModel
+from petif_jax.training.inference.prediction import TrainedModel
 from petif_jax.training.models.network import Network
 from petif_jax.training.optimise import workdir as folders
 from petif_jax.training.optimise.loop import Execution, Run, train_runs
 from petif_jax.training.optimise.statistics import statistics_of
-from petif_jax.training.optimise.tuning import better_start, check_start
+from petif_jax.training.optimise.tuning import check_start, choose_weights
 
 _USUAL = Execution()
 
@@ -117,20 +117,13 @@ def _complete(
         weights, histories = zip(*islice(outcomes, runs), strict=True)
         rows = np.append(task.turns[0].train, task.turns[0].validation)
         targets = Counter(dataset.items[row].origin for row in rows)
-        start = (
-            better_start(dataset, task.turns, weights, init) if init and _keeps_last(network, task) else None
-        )
-        trained = TrainedModel(network, start or weights, dict(sorted(targets.items())))
-        kept = {KEPT_START: np.ones(1)} if start else {}
-        trained = replace(trained, statistics=statistics_of(trained, dataset, task.turns, init) | kept)
+        trained = TrainedModel(network, weights, dict(sorted(targets.items())))
+        trained, judged = choose_weights(trained, dataset, task.turns, init)
+        statistics = statistics_of(judged, dataset, task.turns, init)
+        trained = replace(trained, statistics={**trained.statistics, **statistics})
         if task.directory:
             folders.publish(task.directory, trained, dataset, task.turns, histories)
         yield trained
-
-
-def _keeps_last(network: Network, task: _Task) -> bool:
-    """A few animals choose an epoch by chance, and their errors then look too small."""
-    return len(task.turns) > 1 and not network.config.patience
 
 
 def _run(network: Network, task: _Task, run: int, init: TrainedModel | None) -> Run:
@@ -143,5 +136,5 @@ def _run(network: Network, task: _Task, run: int, init: TrainedModel | None) -> 
         (network.config.seed, task.number, run),
         task.directory / folders.PROGRESS / name if task.directory else None,
         init.runs[run % len(init.runs)] if init else None,
-        keep_last=_keeps_last(network, task),
+        keep_last=not network.chooses_epoch,
     )

@@ -1,6 +1,7 @@
 """Fine-tuning: its settings, whether a model can go on from another, and whether that has helped."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from petif_jax.errors import InputError
 from petif_jax.training.config import Config
 from petif_jax.training.data.dataset import Dataset
 from petif_jax.training.data.folds import Split
-from petif_jax.training.inference.prediction import TrainedModel
+from petif_jax.training.inference.prediction import KEPT_START, TrainedModel
 from petif_jax.training.model import Weights
 from petif_jax.training.models import configure
 from petif_jax.training.models.network import Network
@@ -48,27 +49,38 @@ def check_start(network: Network, init: TrainedModel | None) -> None:
         raise InputError("every part is frozen, so there is nothing to train")
 
 
-def better_start(
-    dataset: Dataset, turns: Sequence[Split], tuned: Sequence[Weights], init: TrainedModel
-) -> tuple[Weights, ...] | None:
-    """The weights of `init`, if the `tuned` runs' last epochs have not improved on them."""
-    domain = dataset.network.domain
+def choose_weights(
+    tuned: TrainedModel, dataset: Dataset, turns: Sequence[Split], init: TrainedModel | None
+) -> tuple[TrainedModel, TrainedModel]:
+    """`tuned`, with the weights of `init` if it has not improved on them, and a model to judge that by.
+
+    In the second, each turn has the weights that the other turns' animals chose.
+    """
+    network, domain = tuned.network, tuned.domain
     # A model of real animals may have been trained on these very ones, and would then seem better than it is.
-    if not (init.simulated_only and dataset.network.config.epochs):
-        return None
+    if (
+        not (init and init.simulated_only and network.config.epochs)
+        or network.chooses_epoch
+        or len(turns) < 2
+    ):
+        return tuned, tuned
     # A few animals can hide a gain, and for another tracer or species there is surely one.
     if (init.domain.tracer, init.domain.species) != (domain.tracer, domain.species):
-        return None
-    start = tuple(init.runs[run % len(init.runs)] for run in range(len(tuned)))
-    before, after = (_held_out_loss(dataset, turns, runs) for runs in (start, tuned))
-    return None if after < (1 - _LEAST_GAIN) * before else start
+        return tuned, tuned
+    runs = np.arange(len(tuned.runs))
+    start, turn = tuple(init.runs[run % len(init.runs)] for run in runs), runs % len(turns)
+    before, after = (_held_out_losses(dataset, turns, own) for own in (start, tuned.runs))
+    gains = (1 - _LEAST_GAIN) * before - after
+    judged = tuple((tuned.runs if gains[turn != turn[run]].sum() > 0 else start)[run] for run in runs)
+    chosen = tuned if gains.sum() > 0 else replace(tuned, runs=start, statistics={KEPT_START: np.ones(1)})
+    return chosen, replace(tuned, runs=judged)
 
 
-def _held_out_loss(dataset: Dataset, turns: Sequence[Split], runs: Sequence[Weights]) -> float:
-    """The mean over each run's own validation scans."""
-    network, losses = dataset.network, []
+def _held_out_losses(dataset: Dataset, turns: Sequence[Split], runs: Sequence[Weights]) -> np.ndarray:
+    """Each run's sum over its own validation scans."""
+    network, losses = dataset.network, np.zeros(len(runs))
     for run, weights in enumerate(runs):
         for row in turns[run % len(turns)].validation:
             batch = dataset.batch([row])
-            losses.append(network.model.loss(network.evaluate(weights, batch.inputs), batch))
-    return float(np.mean(losses))
+            losses[run] += network.model.loss(network.evaluate(weights, batch.inputs), batch)[0]
+    return losses

@@ -14,6 +14,7 @@ from petif_jax.io import check_target, new_directory, whole_file, write_table
 from petif_jax.training.data.dataset import Dataset
 from petif_jax.training.data.folds import Split
 from petif_jax.training.inference import checkpoint
+from petif_jax.training.inference.migration import LATER_SETTINGS
 from petif_jax.training.inference.prediction import TrainedModel
 
 PROGRESS = "progress"
@@ -95,7 +96,7 @@ def drop_progress(directory: Path) -> None:
 def _difference(directory: Path, recipe: dict[str, Any]) -> str | None:
     """The first entry in which the folder's recipe differs."""
     try:
-        stored = dict(json.loads((directory / _RECIPE).read_text(encoding="utf-8")))
+        stored = LATER_SETTINGS | dict(json.loads((directory / _RECIPE).read_text(encoding="utf-8")))
     except (OSError, ValueError, TypeError):
         return "its unreadable recipe"
     for name, value in recipe.items():
