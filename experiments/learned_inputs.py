@@ -1,4 +1,4 @@
-"""The figures of docs/learned.md and docs/training.md.
+"""The figures of docs/learned.md, and FC-DLIF's grids in docs/papers.md.
 
 python -m experiments.learned_inputs --workdir=DIR [--data=../shared/data] [--parts=rats,check]
 
@@ -13,28 +13,20 @@ import pandas as pd
 from absl import app, flags
 
 from experiments.launching import run_experiment
-from experiments.learned import methods, networks, trust
+from experiments.learned import methods, real, trust
 from experiments.learned.common import Places
 from petif_jax.pipeline.cache import cache_compilations
 
 SIMULATED: dict[str, Callable[[Places], pd.DataFrame]] = {
-    "rats": partial(networks.compare, study="rats"),
-    "images": partial(networks.compare, study="images"),
-    "tuning": networks.fine_tuning,
-    "tuning_by_lab": networks.tuning_by_lab,
+    "mice": partial(methods.on_curves, species="mouse"),
+    "rats": partial(methods.on_curves, species="rat"),
+    "images": methods.shipped_on_images,
+    "grids": methods.grids,
+    "labs": trust.labs,
+    "other_tracer": trust.other_tracer,
     "check": trust.check,
-    "check_images": trust.check_images,
-    "coverage": trust.coverage,
-    "methods_mouse": partial(methods.simulated, species="mouse"),
-    "methods_rat": partial(methods.simulated, species="rat"),
-    "methods_mouse_images": partial(methods.simulated, species="mouse", images=True),
-    "methods_rat_images": partial(methods.simulated, species="rat", images=True),
 }
-REAL: dict[str, Callable[[Places], pd.DataFrame]] = {
-    "people": partial(networks.compare, study="people"),
-    "methods_m3": methods.real_mouse,
-    "methods_people": methods.people,
-}
+REAL: dict[str, Callable[[Places], pd.DataFrame]] = {"m3": real.mouse, "people": real.people}
 _WORKDIR = flags.DEFINE_string("workdir", None, "Where the models are kept.", required=True)
 _DATA = flags.DEFINE_string(
     "data", None, "The folder with human-fdg/ and mouse-m3/, for the parts on real data."

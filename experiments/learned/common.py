@@ -1,71 +1,61 @@
-"""Data sets, and cross-validations that are run once and then read from the working folder."""
+"""Simulated animals with their truth, models that are trained once, and their scores through `quantify`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
 
+from experiments.learned.pretraining import as_example, draw_imaging
 from petif_jax import training
+from petif_jax.errors import InputError
+from petif_jax.quantify import quantify
+from petif_jax.quantify.inputs.curves import from_frames
+from petif_jax.quantify.tables import fit_kinetics
+from petif_jax.scan import Curves
+from petif_jax.simulate.animals import draw_animals
+from petif_jax.simulate.images import simulate_image
+from petif_jax.simulate.labs import Lab, scan_in_lab
+from petif_jax.simulate.truth import true_ki
 from petif_jax.training.config import Config
-from petif_jax.training.data.dataset import Item
-from petif_jax.training.inference import intervals
-from petif_jax.training.optimise.trainer import fold_directory, folds_of
 
-# The settings of the papers' networks are those of experiments/configs/.
-SETTINGS: dict[str, dict[str, dict[str, Any]]] = {
-    "rats": {
-        "population": {},
-        "ridge": {},
-        "lstm": {},
-        "curvenet": {"regions": "LV,Myocardium", "epochs": 100, "runs": 3},
-    },
-    "people": {
-        model: {"regions": "Heart,Liver,Brain"} for model in ("population", "ridge", "lstm", "curvenet")
-    },
-    "images": {
-        "population": {"folds": 3},
-        "fcdlif": {"folds": 3, "runs": 1, "epochs": 80, "grid": (16, 8, 8), "learning_rate": 1e-3},
-        "volumenet": {"folds": 3},
-    },
-}
-SPECIES = {"rats": "rat", "people": "human", "images": "mouse"}
-SEED = 3031  # no setting or limit was chosen on its animals
-COARSE = (48, 24, 24)  # simulated images that are finer than any grid here, and quick to make
-# With 60 or 70 scans, the published rate gives too few steps to beat `population`.
-SMALL_STUDY_LSTM = {"epochs": 100, "batch_size": 16, "learning_rate": 1e-3, "patience": 0}
+SEED = 4041  # no setting or limit was chosen on its animals
+USUAL_LAB = Lab()
 QUIET = training.Execution(quiet=True)
+_VOXEL = {"mouse": 1.2, "rat": 2.4}  # mm
 
 
 class Places(NamedTuple):
     workdir: Path
     data: Path | None  # holds human-fdg/ and mouse-m3/
 
-    def examples(self, study: str) -> Iterable[training.Example]:
-        if study == "people":
-            assert self.data
-            return training.study_examples(self.data / "human-fdg/study.csv", species="human")
-        if study == "images":
-            return training.simulated_examples("mouse", 70, images=True)
-        return training.simulated_examples("rat", 52, longitudinal=True)
+
+class Case(NamedTuple):
+    """One simulated animal."""
+
+    species: str
+    example: training.Example  # of its curves, or of its image
+    curves: Curves
+    ki: float  # the myocardial curve's Patlak slope against the true plasma
 
 
-@cache
-def dataset_of(places: Places, study: str, model: str) -> training.Dataset:
-    config = training.configure(model, **SETTINGS[study][model])
-    return training.prepare(places.examples(study), config, species=SPECIES[study])
-
-
-def scores(places: Places, study: str, model: str) -> pd.DataFrame:
-    """Each scan's errors in the fold that left it out."""
-    folder = places.workdir / study / model
-    if not (folder / "scans.tsv").exists():
-        training.cross_validate(dataset_of(places, study, model), folder, execution=QUIET)
-        training.summarize(dataset_of(places, study, model), folder)
-    return pd.read_csv(folder / "scans.tsv", sep="\t", index_col="scan")
+def cases(
+    species: str, count: int, seed: int, *, lab: Lab = USUAL_LAB, images: bool = False
+) -> Iterator[Case]:
+    for index, animal in enumerate(draw_animals(np.random.default_rng(seed), species, count)):
+        # Both simulators draw the physiology first, so one seed gives them the same blood.
+        stream = partial(np.random.default_rng, [seed, index + 1])
+        made = scan_in_lab(stream(), animal, lab)
+        example = as_example(made)
+        if images:
+            imaging = draw_imaging(np.random.default_rng([seed, index + 1, 1]))
+            example = as_example(
+                simulate_image(stream(), animal, voxel_size=[_VOXEL[species]] * 3, **imaging)
+            )
+        yield Case(species, example, made.scan, true_ki(made.physiology, made.scan)["Ki_patlak"])
 
 
 def trained_once(
@@ -74,35 +64,51 @@ def trained_once(
     if not (folder / "model.json").exists():
         dataset, start = training.prepare(examples, config, species=species), init and training.restore(init)
         training.train(dataset, folder, init=start or None, execution=QUIET)
-        jax.clear_caches()  # the compiled steps of some forty models exhaust a process's memory maps
+        if len(list(folder.parent.iterdir())) % 20 == 0:
+            jax.clear_caches()  # the compiled steps of some forty models exhaust a process's memory maps
     return folder
 
 
-def left_out(places: Places, study: str, model: str) -> Iterator[tuple[Path, list[Item]]]:
-    """Each fold's checkpoint with its test scans."""
-    scores(places, study, model)
-    dataset = dataset_of(places, study, model)
-    for fold, split in enumerate(folds_of(dataset)):
-        yield fold_directory(places.workdir / study / model, fold), [dataset.items[row] for row in split.test]
+def score(
+    animals: Iterable[Case], checkpoint: str | Path | None = None, *, insist: bool = False
+) -> dict[str, float]:
+    """The myocardial curve's Ki, with the input of a model or else of `mcif`."""
+    model = training.restore(checkpoint) if checkpoint else None
+    return summary([_against_truth(case, model, insist) for case in animals])
 
 
-def encode_for(model: training.TrainedModel, examples: Iterable[training.Example]) -> Sequence[Item]:
-    """As the model sees them. The tracer that they declare plays no part in `judge`."""
-    return training.prepare(examples, model.config, species=model.domain.species, like=model.domain).items
+def _against_truth(case: Case, model: training.TrainedModel | None, insist: bool) -> dict[str, float]:
+    """As `quantify` with a checkpoint, less the fit of the wall's recovery, which Ki_patlak does not need."""
+    try:
+        result = quantify(
+            case.curves, species=case.species, method="idif" if model else "mcif", kinetics=["patlak"]
+        )
+        fits = result.fits
+        if model:
+            predicted = model.predict(case.example.scan, species=case.species, insist=insist)
+            fits = fit_kinetics(
+                result.evidence, from_frames(result.evidence, predicted.whole_blood, predicted.draws)
+            )
+    except InputError:
+        return {"refused": 1}
+    row = fits.table.set_index("region").loc["Myocardium"]
+    return judged(row, case.ki, fits.means.whole_blood[0] - case.example.blood)
 
 
-def judge(model: training.TrainedModel, items: Iterable[Item]) -> pd.DataFrame:
-    """For each scan: its MSE, whether it is refused, and the share of its frames inside the interval."""
-    rows = []
-    for item in items:
-        runs = model.curves(item.encoded)
-        draws = intervals.draw(runs, item.frames, model.statistics)
-        assert draws is not None
-        low, high = np.percentile(draws, [2.5, 97.5], 0)
-        begun = np.cumsum(item.blood > 0.01 * np.nanmax(item.blood)) > 0  # nothing is to be covered before
-        rows.append({
-            "MSE": np.nanmean((runs.mean(0) - item.blood) ** 2),
-            "refused": model.doubt(item.tacs, runs.mean(0)) is not None,
-            "covered": np.mean(((low <= item.blood) & (item.blood <= high))[begun]),
-        })  # fmt: skip
-    return pd.DataFrame(rows)
+def judged(row: pd.Series, ki: float, blood_error: np.ndarray) -> dict[str, float]:
+    low, high = row["Ki_patlak_low"], row["Ki_patlak_high"]
+    return {
+        "MSE": np.nanmean(blood_error**2),
+        "Ki error": row["Ki_patlak"] / ki - 1,
+        "width": (high - low) / ki,
+        "covered": float(low <= ki <= high) if np.isfinite(low) else np.nan,
+        "refused": 0,
+    }
+
+
+def summary(rows: list[dict[str, float]]) -> dict[str, float]:
+    """Medians, in which a refused scan counts as an infinite error. Coverage is of the intervals given."""
+    table = pd.DataFrame(rows)
+    errors = table.filter(regex="MSE|error").abs().fillna(np.inf).median()
+    widths, shares = table.filter(like="width").median(), table.filter(regex="covered|refused").mean()
+    return {**errors, **widths, **shares}

@@ -21,6 +21,7 @@ from petif_jax.species import SPECIES
 SIZES = {
     "smoke": "It only shows that the command works: the networks are barely trained, so ignore the verdicts.",
     "small": "It is cut down for a CPU, so a verdict may differ under the published protocol.",
+    "medium": "It has the published layers and loss, with as much training as a CPU can afford.",
     "paper": "It is the published protocol.",
 }
 _RECORD = "experiment.json"

@@ -35,14 +35,17 @@ def table(folder, name):
 
 def test_the_paper_size_is_the_published_protocol_and_every_size_is_valid():
     rats, mice = read_sizes(lstm.PAPER), read_sizes(fcdlif.PAPER)
-    assert {"smoke", "small", "paper"} <= set(rats) & set(mice) and set(rats) | set(mice) <= set(SIZES)
+    assert set(rats) == set(mice) == set(SIZES)
     configs = {size: training.configure("lstm", **own["network"]) for size, own in rats.items()}
     assert (rats["paper"]["rats"], configs["paper"]) == (52, training.configure("lstm"))
+    assert configs["medium"] == training.configure("lstm", epochs=500)
     configs = {
         size: training.configure("fcdlif", **own["network"] | own["augmentation"] | own["retraining"])
         for size, own in mice.items()
     }
     assert (mice["paper"]["mice"]["FDG"], configs["paper"]) == (70, training.configure("fcdlif"))
+    medium = configs["medium"].options
+    assert 0 < medium["voxel"] <= 1.2 and medium["noise"] and medium["flips"]
 
 
 def test_a_folder_is_resumed_only_by_the_same_request(tmp_path):
@@ -112,9 +115,13 @@ def test_the_lstm_paper_on_a_study_with_blood_for_some_scans(tmp_path):
 
 @pytest.mark.slow
 def test_the_fcdlif_paper_keeps_finished_models_and_freezes_the_spatial_part(tmp_path, quick_compilation):
-    settings = read_sizes(fcdlif.PAPER)["smoke"] | {"mice": {"FDG": 6, "PSMA": 4}, "shape": (12, 6, 6)}
-    settings["network"] |= {"runs": 1, "epochs": 1}
-    request = Request(tmp_path, "smoke", settings, "mouse")
+    """The size `medium`, with a handful of mice and voxels."""
+    sizes = read_sizes(fcdlif.PAPER)
+    settings = sizes["medium"] | {name: sizes["smoke"][name] for name in ("arms", "augmentation")}
+    settings |= {"mice": {"FDG": 6, "PSMA": 4}, "shape": (8, 6, 6), "retraining": {}}
+    settings["imaging"] |= {"voxel_size": (3, 3, 3)}
+    settings["network"] |= {"grid": (4, 2, 2), "voxel": 6, "folds": 2, "epochs": 1}
+    request = Request(tmp_path, "medium", settings, "mouse")
 
     def interrupted(request):
         yield next(iter(fcdlif.PAPER.sections(request)))

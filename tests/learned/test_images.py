@@ -91,7 +91,7 @@ def test_petif_train_goes_on_from_the_shipped_model_and_learns_a_labs_blood(ship
 
 @pytest.mark.slow
 def test_an_image_without_blood_gets_the_input_that_quantify_gives_it(tmp_path):
-    mouse = next(training.simulated_examples("mouse", 1, seed=308, images=True))
+    mouse = next(training.simulated_examples("mouse", 1, seed=308, images=True, **SCANNER))
     write_image(tmp_path / "a.nii", mouse.scan)
     write_table(tmp_path / "study.csv", {"scan": ["a"], "subject": ["a"], "path": ["a.nii"]})
     (example,) = training.study_examples(tmp_path / "study.csv", species="mouse")

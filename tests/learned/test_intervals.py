@@ -2,12 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
+from experiments.learned.common import cases, score
 from petif_jax import training
 from petif_jax.frames import parse_frames
 from petif_jax.quantify import quantify
+from petif_jax.simulate.labs import draw_lab
 from petif_jax.training.data.folds import hold_out, take_turns
 from petif_jax.training.inference import intervals
+from petif_jax.training.inference.stated_error import median_interval
 
 FRAMES = parse_frames("6x10,4x60,6x500")
 CURVE = 1 + 8 * np.exp(-FRAMES.middle / 50)
@@ -65,14 +69,20 @@ def test_every_animal_sets_the_interval_by_a_model_that_never_saw_it(new_rats):
     np.testing.assert_allclose(model.statistics["errors"][:, -1], expected, rtol=0.05)  # errors have a floor
 
 
-def test_the_shipped_models_interval_covers_new_rats(shipped):
-    covered = []
-    for rat in training.simulated_examples("rat", 120, seed=301):  # an animal's frames err together
-        runs = shipped.curves(shipped.network.encode(rat.scan))
-        draws = intervals.draw(runs, rat.scan.frames, shipped.statistics)
-        low, high = np.percentile(draws, [2.5, 97.5], 0)
-        covered.append((low <= rat.blood) & (rat.blood <= high))
-    assert 0.9 <= np.mean(covered) <= 0.98
+@pytest.mark.parametrize("animals", [6, 8, 9, 17, 70])
+def test_the_interval_of_a_median_is_scipys_and_repeated_scans_do_not_narrow_it(animals):
+    errors = np.random.default_rng(animals).lognormal(size=animals)
+    expected = stats.quantile_test(errors).confidence_interval(0.95)
+    assert median_interval(errors, animals) == tuple(expected)
+    assert median_interval(np.repeat(errors, 7), animals) == tuple(expected)
+
+
+@pytest.mark.slow
+def test_the_shipped_models_interval_covers_the_ki_of_new_labs():
+    labs = [draw_lab(np.random.default_rng(seed)) for seed in range(20)]
+    rats = [rat for seed, lab in enumerate(labs) for rat in cases("rat", 3, 310 + seed, lab=lab)]
+    scores = score(rats, checkpoint="curvenet-rat")
+    assert scores["covered"] >= 0.9 and scores["width"] < 0.8 and scores["refused"] <= 0.05
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -18,11 +19,18 @@ from petif_jax.pretrained import FOLDER, SPECIES_OF
 from petif_jax.scan import Blood
 from petif_jax.training.model import Batch, on_own_frames, stack_inputs
 from petif_jax.training.models.augment import vary_timing
+from petif_jax.training.models.network import Network
+from petif_jax.training.optimise import tuning
 
 
 def error(model, examples):
     curves = [model.curves(model.network.encode(one.scan)).mean(0) for one in examples]
     return np.mean([metrics.mse(curve, one.blood) for curve, one in zip(curves, examples, strict=True)])
+
+
+def ki_error(model, examples):
+    curves = [(model.curves(model.network.encode(one.scan)).mean(0), one) for one in examples]
+    return np.median([abs(metrics.ki_error(curve, one.blood, one.scan.frames)) for curve, one in curves])
 
 
 def one_scan(values, frames, points):
@@ -87,11 +95,8 @@ def test_fine_tuning_on_ten_rats_of_another_tracer(shipped, fdopa_rats, tmp_path
     files = {"path": [f"{name}.tsv" for name in names], "blood": [f"{name}_blood.tsv" for name in names]}
     write_table("study.csv", {"scan": names, "subject": names, **files})
     common = ["--species=rat", "--tracer=FDOPA"]
-    assert (
-        main(["train", "--study=study.csv", "--init=curvenet-rat", "--runs=1", "--workdir=tuned", *common])
-        == 0
-    )
-    assert error(training.restore("tuned"), fdopa_rats[10:]) < 0.9 * error(shipped, fdopa_rats[10:])
+    assert main(["train", "--study=study.csv", "--init=curvenet-rat", "--workdir=tuned", *common]) == 0
+    assert ki_error(training.restore("tuned"), fdopa_rats[10:]) < 0.9 * ki_error(shipped, fdopa_rats[10:])
 
     quantify = ["quantify", "rat-011_month-05.tsv", "--noreport", *common]
     assert main([*quantify, "--checkpoint=tuned", "--out=a"]) == 0
@@ -110,7 +115,19 @@ def test_fine_tuning_that_does_not_help_keeps_the_shipped_weights(shipped, tmp_p
     before, after = (model.predict(rats[10].scan, species="rat") for model in (shipped, tuned))
     np.testing.assert_array_equal(after.whole_blood, before.whole_blood)
     assert has(after.notes, Learned.KEPT_START_WEIGHTS)
-    assert tuned.statistics["animals"][0] == 6
+    assert tuned.statistics["animals"][0] == 10
+
+
+def test_no_animal_chooses_the_weights_that_it_judges(monkeypatch):
+    """The first turn alone gains from fine-tuning, and by enough to carry the choice."""
+    network = Network(training.configure("curvenet", runs=3), SimpleNamespace(tracer="FDG", species="rat"))
+    init, tuned = (
+        training.TrainedModel(network, (name,) * 3, {"simulated": 9}) for name in ("start", "tuned")
+    )
+    losses = {"start": np.ones(3), "tuned": np.array([0.2, 1.1, 1.1])}
+    monkeypatch.setattr(tuning, "_held_out_losses", lambda dataset, turns, runs: losses[runs[0]])
+    chosen, judged = tuning.choose_weights(tuned, None, range(3), init)
+    assert (chosen.runs, judged.runs) == (tuned.runs, ("start", "tuned", "tuned"))
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Nothing in stored/ may ever be made anew: users hold files like these.
 
 Release 0.2.0 simulated the scans, trained the folders that bear its name, and wrote predictions.jsonl.
+The folders that are named like the shipped models are those that it shipped.
 """
 
 import json
@@ -56,8 +57,14 @@ def assert_as_released(model, checkpoint, arrays, tolerance):
 @pytest.mark.parametrize("checkpoint", [*SPECIES_OF, "curvenet_0.2.0", "volumenet_0.1.0"])
 def test_a_checkpoint_gives_the_curve_interval_and_check_that_it_gave(checkpoint, arrays):
     assert {"warning" in case for case in CASES if case["checkpoint"] == checkpoint} == {True, False}
-    model = training.restore(checkpoint if checkpoint in SPECIES_OF else STORED / checkpoint)
+    model = training.restore(STORED / checkpoint)
     assert_as_released(model, checkpoint, arrays, 2e-4)
+
+
+def test_an_earlier_checkpoint_states_its_error_with_an_interval_unless_its_animals_chose_the_epoch():
+    stated = training.restore(STORED / "volumenet-rat").notes[0]
+    assert stated.code is Learned.VALIDATION_KI_ERROR and "a standard tissue" in stated
+    assert has(training.restore(STORED / "lstm_0.1.0").notes, Learned.NO_INDEPENDENT_ANIMALS)
 
 
 def test_a_checkpoint_without_statistics_predicts_and_says_what_it_lacks():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -33,7 +33,9 @@ def read_mice(request: Request) -> Mice:
     if request.study:
         examples = training.study_examples(request.study, species=request.species, warn=complain)
     else:
-        examples = _simulated(request.settings["mice"], request.settings["shape"])
+        examples = _simulated(
+            request.settings["mice"], request.settings["shape"], request.settings.get("imaging", {})
+        )
     config = training.configure("dlif-baseline", **request.settings["network"])
     cohorts: list[training.Dataset] = []
     voxels, rng = {}, np.random.default_rng(0)
@@ -71,11 +73,13 @@ def train_models(mice: Mice, request: Request) -> dict[str, Validation]:
     }
 
 
-def _simulated(counts: Mapping[str, int], shape: Sequence[int]) -> Iterator[training.Example]:
+def _simulated(
+    counts: Mapping[str, int], shape: Sequence[int], imaging: Mapping[str, Any]
+) -> Iterator[training.Example]:
     for cohort, (tracer, count) in enumerate(counts.items()):
         for index, animal in enumerate(draw_animals(np.random.default_rng(cohort), "mouse", count)):
             made = simulate_image(
-                np.random.default_rng([cohort, index + 1]), animal, tracer=tracer, shape=shape
+                np.random.default_rng([cohort, index + 1]), animal, tracer=tracer, shape=shape, **imaging
             )
             name, blood = f"{tracer}-{animal.scan}", made.physiology.frame_means("blood", made.scan.frames)
             groups = {"strain": animal.strain, VOLUME: f"{made.injected_volume:.0f}"}
