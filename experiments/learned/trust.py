@@ -1,6 +1,7 @@
 """Whether intervals and stated errors hold in new labs, and which scans the check refuses."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,8 @@ def _encoded(model: training.TrainedModel, examples: Iterable[training.Example])
 
 
 def _refused(model: training.TrainedModel, items: Iterable[Item]) -> float:
-    return np.mean([model.doubt(item.tacs, model.curves(item.encoded).mean(0)) is not None for item in items])
+    doubts = [model.doubt(item.tacs, model.curves(item.encoded).mean(0)) for item in items]
+    return 1 - doubts.count(None) / len(doubts)
 
 
 def _doubled(item: Item) -> Item:
