@@ -155,10 +155,12 @@ def _study(arguments: argparse.Namespace, options: dict[str, str], settings: "Se
     )
     for scan, cause in result.failures.items():
         complain(f"scan {scan}: {cause}")
+    found = (record for scan in result.scans.values() for record in scan.provenance["findings"])
+    advice = {record["message"]: record["advice"] for record in found}
     for warning, count in result.warnings.most_common(_MOST_WARNINGS):
-        complain(f"warning for {count} scan(s): {warning}")
+        complain(f"warning for {count} scan(s): {warning} {advice.get(warning, '')}".rstrip())
     for warning in result.shared:
-        complain(f"warning: {warning}")
+        complain(f"warning: {warning} {advice_of(warning)}".rstrip())
     doubtful = sum(bool(result.shared or scan.provenance["warnings"]) for scan in result.scans.values())
     print(f"{len(result.scans)} scans done, {doubtful} with a warning; {len(result.failures)} failed")
     if result.waiting:

@@ -31,7 +31,11 @@ class Fit(Code):
         "{scale}. It cannot show a missed vein or an unusual clearance.",
     )
     EMPTY_FRAMES = Level.NOTE, "These frames hold no activity and were left out: {frames}."
-    LIGHT_RAT = Level.WARNING, "At {weight:.0f} g this rat would be a pup. If it is a mouse, its Ki is wrong."
+    LIGHT_RAT = (
+        Level.WARNING,
+        "At {weight:.0f} g this rat would be a pup. If it is a mouse, its Ki is wrong.",
+        "Check `species` and the weight.",
+    )
     SUV_IMPLAUSIBLE = (
         Level.WARNING,
         "The blood's SUV is far from any usual animal's. Check the dose, the weight, the unit and the "
@@ -97,7 +101,11 @@ class Fit(Code):
         "The blood samples conflict with the scan: {which} about {factor:.2f} times what the scan suggests. "
         "Check decay correction, time, volume and calibration. The intervals allow for either being right.",
     )
-    NOT_CONVERGED = Level.WARNING, "The fit of the input function did not converge."
+    NOT_CONVERGED = (
+        Level.WARNING,
+        "The fit of the input function did not converge.",
+        "Look at the residuals in the report, and check the frame times and the regions.",
+    )
     SCALE_UNKNOWN = (
         Level.WARNING,
         "The published model cannot fix its own scale: equally good fits give very different Ki, so no "
@@ -107,6 +115,7 @@ class Fit(Code):
     RAW_LV = (
         Level.WARNING,
         "The LV curve was used as it is. Spill-over from the wall lowers every Ki, often below zero.",
+        "Use `method=mcif` for results.",
     )
 
 
