@@ -16,6 +16,7 @@ _LEAST_MEAN = {
     Fit.UPTAKE_CHANGED: 0.2,
     Fit.SLOW_ABSORPTION: np.inf,  # a whole study may well clear FDG slowly; that only explains the rest away
 }
+_OVER_SLOW = 1.0
 _LEAST_SCANS = 4
 _MOST = 5.0  # what one scan can add, so that a single odd animal does not condemn a study
 
@@ -29,5 +30,9 @@ def shared_mishaps(evidence: Sequence[Mapping[str, float]]) -> tuple[Finding, ..
     likeliest = max(factors, key=lambda code: factors[code].sum() if factors[code].size else -np.inf)
     found = factors[likeliest]
     if found.size < _LEAST_SCANS or found.sum() < _DECISIVE or found.mean() < _LEAST_MEAN[likeliest]:
+        return ()
+    # Late curves that are too high are also those of animals that clear FDG slowly.
+    slow = factors[Fit.SLOW_ABSORPTION]
+    if likeliest is Fit.DECAY_CORRECTED_TWICE and slow.size and found.mean() < slow.mean() + _OVER_SLOW:
         return ()
     return (Shared.SHARED_MISHAP(scans=found.size, mishap=likeliest()),)

@@ -87,7 +87,7 @@ def _evident_mishaps(
         return [Fit.STARTED_LATE()]
     if sharpness < _NO_BOLUS:
         raise NoBolus(f"no bolus: the blood rises slowly, {SLOW_INPUT}", USE_MEASURED)
-    if (since := _frozen_since(frames, values)) is not None:
+    if (since := _frozen_since(frames, values, float(posterior.mode.parameters["onset"]))) is not None:
         return [Fit.CIRCULATION_STOPPED(minutes=since / 60)]
     return [Fit.BLUNT_BOLUS()] if sharpness < _BLUNT else []
 
@@ -103,10 +103,10 @@ def _probable_mishaps(departures: list[Departure]) -> list[Finding]:
     return [code() for code in ranked if by_code[code] > by_code[ranked[0]] / 3]
 
 
-def _frozen_since(frames: Frames, values: np.ndarray) -> float | None:
+def _frozen_since(frames: Frames, values: np.ndarray, onset: float) -> float | None:
     """The time after which all curves are flat, if that describes them better than smooth curves do."""
-    late = (frames.middle > frames.start[0] + 300) & (values > 0).all(0)
-    time, logs = frames.middle[late], np.log(values[:, late])
+    late = (frames.middle > onset + 300) & (values > 0).all(0)
+    time, logs = frames.middle[late] - onset, np.log(values[:, late])
     candidates = frames.start[late][3:-2]
     candidates = candidates[candidates < frames.end[-1] - 600]
     if not candidates.size:
@@ -117,7 +117,9 @@ def _frozen_since(frames: Frames, values: np.ndarray) -> float | None:
         squares = np.sum((logs.T - basis @ np.linalg.lstsq(basis, logs.T)[0]) ** 2, 0)
         return freedom * np.log(squares + freedom * _LEAST_SCATTER**2)
 
-    frozen = {float(until): deviance(np.log(np.minimum(time, until) / 1000)).sum() for until in candidates}
+    frozen = {
+        float(until): deviance(np.log(np.minimum(time, until - onset) / 1000)).sum() for until in candidates
+    }
     best = min(frozen, key=frozen.__getitem__)
     # A living LV may fall and then level off, as the wall's spill-over makes up for the blood.
     living = np.minimum(deviance(np.log(time / 1000)), deviance((time / 1000) ** -0.5)).sum()

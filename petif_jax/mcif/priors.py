@@ -73,9 +73,10 @@ _BY_SPECIES = {
     },
 }
 # K1, k2, k3, k4, vB and the share of the heart's wall that spills in, as the region shows them.
+# The brain's k4 is wide: held too high, it would raise the blood's tail to explain a brain that loses no FDG.
 # The kidneys are left out: urine collects in them, which no tissue model describes.
 ORGAN_PRIORS = {
-    "brain": ((0.17, 0.44, 0.054, 0.018, 0.035, 1e-4), (0.45, 0.3, 0.35, 0.47, 0.6, 0.5)),
+    "brain": ((0.17, 0.44, 0.054, 0.013, 0.035, 1e-4), (0.45, 0.3, 0.35, 1.1, 0.6, 0.5)),
     "liver": ((0.75, 1.1, 0.012, 0.01, 0.06, 0.002), (0.45, 0.42, 0.55, 0.65, 1.0, 1.0)),
     "muscle": ((0.03, 0.2, 0.022, 0.003, 0.02, 1e-4), (0.8, 0.7, 0.8, 0.9, 0.8, 0.5)),
     "lung": ((0.08, 0.6, 0.035, 0.003, 0.22, 0.01), (0.7, 0.6, 0.7, 0.9, 0.5, 1.3)),

@@ -31,8 +31,8 @@ _TAILS = 8.0  # Student's degrees of freedom for the prediction, since some anim
 # The logarithms of a fault's factor, and their prior. Most mishaps lower a sample; dose left at the
 # injection site, as in a tail vein, raises it.
 LOG_FACTORS = np.concatenate([np.linspace(-1.6, -0.15, 30), np.linspace(0.15, 1.6, 30)])
-_FACTOR_PRIOR = np.exp(-0.5 * (LOG_FACTORS / 0.6) ** 2) * np.where(LOG_FACTORS < 0, 1, 0.4)
-_FAULT_PRIOR = np.array([0.09, 0.035, *[0.05] * ROWS])[:, None] * _FACTOR_PRIOR / _FACTOR_PRIOR.sum()
+_FACTOR_PRIOR = np.exp(-0.5 * (LOG_FACTORS / 0.6) ** 2) * np.where(LOG_FACTORS < 0, 1, 0.3)
+_FAULT_PRIOR = np.array([0.11, 0.045, *[0.065] * ROWS])[:, None] * _FACTOR_PRIOR / _FACTOR_PRIOR.sum()
 # A scan with no myocardium cannot tell a wrong sample from an unusual animal, so it doubts only gross faults.
 _UNCHECKED = 0.1
 SHARED_FAULTS = 2  # the first rows of `Samples.faults`; each further row is one tube

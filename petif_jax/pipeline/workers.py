@@ -14,10 +14,11 @@ import jax
 import psutil
 from threadpoolctl import threadpool_limits
 
-from petif_jax.compute import CORES, Item, Result, in_threads
+from petif_jax.compute import Item, Result, in_threads
 from petif_jax.pipeline.cache import cache_compilations
 
 _WORTH_A_PROCESS = 2.5  # seconds of work; it takes about that long to start one
+_MEMORY = 2**30  # bytes that must be free for each, which is twice what it takes
 # Each process has one core. A library's own threads would only spin while they wait for each other.
 _ALONE = {"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -26,7 +27,8 @@ def in_processes(
     function: Callable[[Item], Result], items: Sequence[Item], seconds: float
 ) -> Iterator[Result]:
     """`map` for a function that takes about `seconds` for each item. Few items are done in threads."""
-    others = min(CORES, int(len(items) * seconds / _WORTH_A_PROCESS)) - 1
+    wanted = int(len(items) * seconds / _WORTH_A_PROCESS) - 1
+    others = min(wanted, _room()) if wanted > 0 else 0
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))
         if others < 1:
@@ -55,6 +57,13 @@ def in_processes(
         threads = ThreadPoolExecutor(turns.qsize())
         stack.callback(threads.shutdown, cancel_futures=True)
         yield from threads.map(run, items)
+
+
+def _room() -> int:
+    """How many further processes the memory and the cores allow, within a container's quota."""
+    from loky import cpu_count
+
+    return min(cpu_count() - 1, psutil.virtual_memory().available // _MEMORY)
 
 
 def _start(cache: str | None, parent: int) -> None:

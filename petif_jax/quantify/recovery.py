@@ -89,8 +89,16 @@ def with_recovery(evidence: Evidence, estimate: Estimate) -> Estimate:
         )
     elif has(fit.warnings, Fit.UNUSUAL_KINETICS):
         warnings.append(conflict(detail="the kinetics that join them are unusual for FDG"))
+    draws = fit.draws()[1]
     estimate = replace(estimate, warnings=(*estimate.warnings, *warnings))
-    return with_wall(evidence, estimate, fit, fit.draws()[1])
+    if not settings.checkpoint:  # a model's input comes from the curves, and shares any fault in their decay
+        estimate = replace(estimate, decay=decay_rows(draws))
+    return with_wall(evidence, estimate, fit, draws)
+
+
+def decay_rows(draws: dict[str, np.ndarray]) -> np.ndarray:
+    """`Estimate.decay` from a fit's draws. The estimate itself takes the curves as they are."""
+    return np.pad(draws["decay"], ((1, 0), (0, 0)), constant_values=1)
 
 
 def as_samples(evidence: Evidence, estimate: Estimate) -> Blood:

@@ -96,6 +96,9 @@ def _tissues(
         frame_means(inputs, curves.frames),
         late_frames(curves.frames, t_star, least_late_frames(models)),
     )
+    if len(estimate.decay) > len(means.plasma):  # measured blood needs few draws of its own
+        rows = np.append(0, np.resize(np.arange(1, len(means.plasma)), len(estimate.decay) - 1))
+        means = FrameMeans(*(part[rows] for part in means))
     arrival, _ = find_onset(curves.frames, means.whole_blood[0])
     if not shows_arrival(means.whole_blood[0]):  # the scan began after the tracer arrived
         arrival = min(arrival, onset_of_samples(np.asarray(inputs.time), np.asarray(inputs.whole_blood[0])))

@@ -50,8 +50,16 @@ def _measured(rng: np.random.Generator, animal: Animal, factor: float) -> Case:
 
 def _decayed(rng: np.random.Generator, animal: Animal, power: float) -> Case:
     made, scan, arguments = _as_simulated(rng, animal)
-    decay = 0.5 ** (power * scan.frames.middle / F18_HALF_LIFE)
-    return Case(made, replace(scan, values=scan.values * decay), arguments)
+    return Case(made, _with_decay(scan, power), arguments)
+
+
+def _measured_and_decayed(rng: np.random.Generator, animal: Animal) -> Case:
+    case = _measured(rng, animal, factor=1.0)
+    return case._replace(scan=_with_decay(case.scan, 1))
+
+
+def _with_decay(scan: Curves, power: float) -> Curves:
+    return replace(scan, values=scan.values * 0.5 ** (power * scan.frames.middle / F18_HALF_LIFE))
 
 
 def _started_late(rng: np.random.Generator, animal: Animal) -> Case:
@@ -98,6 +106,7 @@ MISHAPS: dict[str, Mishap] = {
     "sample counted an hour late": partial(_sampled, factor=0.5 ** (3600 / F18_HALF_LIFE)),
     "measured blood at 0.72": partial(_measured, factor=0.72),
     "never decay-corrected": partial(_decayed, power=1),
+    "never decay-corrected, measured blood": _measured_and_decayed,
     "decay-corrected twice": partial(_decayed, power=-1),
     "started 60 s late": _started_late,
     "glucose load at 20 min": _glucose_load,

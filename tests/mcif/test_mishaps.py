@@ -12,12 +12,14 @@ from petif_jax.errors import InputError
 from petif_jax.findings import has
 from petif_jax.findings.input_function import Fit, Recovery
 from petif_jax.frames import Frames, parse_frames
+from petif_jax.kinetics.sampled import Input, region_curve, responses, through_frames
+from petif_jax.kinetics.two_tissue import Rates
 from petif_jax.mcif import fit_mcif
 from petif_jax.quantify import quantify
 from petif_jax.scan import Blood
 from petif_jax.simulate.curves import simulate_curves
 from petif_jax.simulate.mishaps import MISHAPS
-from petif_jax.simulate.truth import true_blood
+from petif_jax.simulate.truth import true_blood, true_slope
 
 
 def twelve(mishap):
@@ -30,15 +32,16 @@ def twelve(mishap):
         ("sample at 0.55", Fit.SAMPLES_DOUBTED, 6),
         ("sample counted an hour late", Fit.SAMPLES_DOUBTED, 3),
         ("measured blood at 0.72", Recovery.BLOOD_CONTRADICTS_SCAN, 11),
+        ("never decay-corrected, measured blood", Fit.NOT_DECAY_CORRECTED, 3),
         ("started 60 s late", Fit.STARTED_LATE, 10),
         ("death at 25 min", Fit.CIRCULATION_STOPPED, 9),
         ("partly missed vein", Fit.BLUNT_BOLUS, 0),
     ],
 )
 def test_a_mishap_is_named_or_its_interval_holds_the_truth(mishap, code, least):
-    rows = twelve(mishap)
-    assert sum(code.key in codes for codes in rows["codes"]) >= least
-    assert (rows["Myocardium ok"] & (rows["Myocardium covered"] == 0)).sum() <= 2
+    rows = accuracy.outcomes(accuracy.simulate("mouse", 24, 508, MISHAPS[mishap]))
+    assert sum(code.key in codes for codes in rows["codes"]) >= 2 * least
+    assert (rows["Myocardium ok"] & (rows["Myocardium covered"] == 0)).mean() <= 0.15
 
 
 @pytest.mark.parametrize(
@@ -185,3 +188,24 @@ def test_measured_blood_is_checked_against_an_lv_with_no_myocardium(mice, factor
         blood = replace(blood, whole_blood=factor * blood.whole_blood, plasma=None)
         doubted += bool(quantify(scan, species="mouse", method="measured", blood=blood).warnings)
     assert least <= doubted <= most
+
+
+def test_a_brain_that_loses_no_fdg_leaves_the_myocardiums_ki_in_its_interval(mice):
+    held = 0
+    for mouse in mice[:20]:
+        scan = mouse.scan
+        means = np.array([mouse.physiology.frame_means(name, scan.frames) for name in ("blood", "plasma")])
+        time, curves = through_frames(scan.frames, means)
+        table = responses(Input(time, *curves), scan.frames)
+        values = scan.values.copy()
+        values[2] = region_curve(table, Rates(0.2, 0.45, 0.06, 0.0), 0.04)
+        row = quantify(replace(scan, values=values), species="mouse").kinetics.iloc[1]
+        truth = true_slope(mouse.physiology, values[1], scan.frames)
+        held += row["status"] == "ok" and row["Ki_patlak_low"] < truth < row["Ki_patlak_high"]
+    assert held >= 14  # with a narrow prior on k4 it is 5
+
+
+def test_a_study_that_clears_fdg_slowly_is_not_told_that_it_was_corrected_twice():
+    slow = [{Fit.DECAY_CORRECTED_TWICE.key: 1.8, Fit.SLOW_ABSORPTION.key: 1.4}] * 12
+    twice = [{Fit.DECAY_CORRECTED_TWICE.key: 2.3, Fit.SLOW_ABSORPTION.key: -0.2}] * 12
+    assert not shared_mishaps(slow) and shared_mishaps(twice)

@@ -234,3 +234,22 @@ def test_a_study_of_many_schedules_compiles_once(mice, caplog):
         for short, long in [(15, 9), (20, 6), (24, 12), (16, 22)]:
             run(short, long)
     assert "Compiling" not in caplog.text
+
+
+def test_the_scatter_of_blood_samples_widens_the_interval(mice):
+    scan, exact = mice[0].scan, true_blood(mice[0].physiology)
+    drawn = part(
+        exact, np.isin(exact.time, [*range(0, 150, 4), 180, 240, 300, 450, 600, 900, 1200, 1800, 2400, 2700])
+    )
+    rng, covered = np.random.default_rng(511), 0
+
+    def row(blood):
+        return quantify(
+            scan, species="mouse", method="measured", blood=blood, kinetics=["patlak"]
+        ).kinetics.iloc[1]
+
+    truth = row(drawn)["Ki_patlak"]
+    for _ in range(20):
+        found = row(replace(drawn, whole_blood=drawn.whole_blood * rng.lognormal(0, 0.06, drawn.time.size)))
+        covered += found["Ki_patlak_low"] < truth < found["Ki_patlak_high"]
+    assert covered >= 18

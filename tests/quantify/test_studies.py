@@ -153,7 +153,7 @@ assert doubled(1.0) == 2 and entry.stat().st_size > 50
 def test_further_processes_give_the_same_table_and_report_a_bad_scan(study, tmp_path, monkeypatch):
     edit(study / "study.csv", "mouse-002_tacs", "absent")
     assert run(study, tmp_path / "threads") == 1
-    monkeypatch.setattr(workers, "CORES", 2)
+    monkeypatch.setattr(workers, "_room", lambda: 1)
     monkeypatch.setattr(workers, "_WORTH_A_PROCESS", 1e-3)
     assert run(study, tmp_path / "processes") == 1
     first, second = ((tmp_path / name / "kinetics.tsv").read_text() for name in ("threads", "processes"))
@@ -162,7 +162,7 @@ def test_further_processes_give_the_same_table_and_report_a_bad_scan(study, tmp_
 
 @pytest.mark.slow
 def test_the_work_of_a_process_that_dies_is_done_here(monkeypatch):
-    monkeypatch.setattr(workers, "CORES", 2)
+    monkeypatch.setattr(workers, "_room", lambda: 1)
     here = os.getpid()
 
     def square(number):
@@ -176,7 +176,7 @@ def test_a_killed_study_leaves_no_process_behind():
     script = """
 import time
 from petif_jax.pipeline import workers
-workers.CORES = 2
+workers._room = lambda: 1
 for pid in workers.in_processes(lambda _: time.sleep(0.1) or __import__("os").getpid(), range(9999), 10.0):
     print(pid, flush=True)
 """

@@ -1,13 +1,11 @@
 """The default input: one model fitted to the heart and any further organs."""
 
-import numpy as np
-
 from petif_jax.findings.input_function import Fit, Lab
 from petif_jax.mcif.priors import MIXING
 from petif_jax.quantify.estimate import Estimate, Evidence
 from petif_jax.quantify.inputs.curves import with_plasma
 from petif_jax.quantify.lab_traits import unlike_calibration
-from petif_jax.quantify.recovery import fit_heart_curves, with_wall
+from petif_jax.quantify.recovery import decay_rows, fit_heart_curves, with_wall
 
 TITLE = "a model fitted to the scan (MCIF)"
 
@@ -29,7 +27,7 @@ def estimate(evidence: Evidence) -> Estimate:
         # The fit itself always uses the species' ratio: the animal has one, whatever the user reports in.
         input=with_plasma(*fit.input[:2], evidence.plasma_ratio, float(fit.parameters["onset"])),
         draws=blood,
-        decay=np.pad(draws["decay"], ((1, 0), (0, 0)), constant_values=1),
+        decay=decay_rows(draws),
         fitted={region: curve + added[region] for region, curve in fit.fitted.items()},
         parameters={name: float(fit.parameters[name]) for name in (*MIXING, "onset", "duration")},
         notes=tuple(notes),

@@ -1,6 +1,9 @@
 """An input function from a measured blood curve."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.special import ndtri
 
 from petif_jax.errors import InputError, naming
 from petif_jax.findings import Level
@@ -11,7 +14,7 @@ from petif_jax.kinetics.sampled import Input
 from petif_jax.quantify.estimate import Estimate, Evidence
 from petif_jax.quantify.inputs.curves import with_plasma
 from petif_jax.quantify.recovery import with_recovery
-from petif_jax.scan import Curves
+from petif_jax.scan import Blood, Curves
 
 TITLE = "measured blood"
 _BOLUS = 90.0  # seconds
@@ -20,14 +23,35 @@ _LONGEST_LAG = 90.0  # seconds; no arterial line is this slow
 _TISSUE_LAG = 20.0  # seconds; how far a tissue's first activity may lie from the artery's
 _LONGEST_HOLD = 300.0  # seconds
 _TAIL_STEP = 60.0  # seconds
+_LOST = 0.1  # of the median late sample
+_USUAL_SCATTER = 0.04  # of a sample drawn by hand
+_NORMALS = ndtri((np.arange(64) + 0.5) / 64)
 
 
 def estimate(evidence: Evidence) -> Estimate:
-    return with_recovery(evidence, measured_input(evidence))
+    found = measured_input(evidence)
+    assert evidence.blood
+    factors = np.exp(_level_error(evidence.blood) * _NORMALS)
+    return with_recovery(evidence, replace(found, draws=np.outer(factors, found.input.whole_blood)))
+
+
+def _level_error(blood: Blood) -> float:
+    """The relative error that the scatter of the late samples leaves in the curve's level."""
+    values, elapsed = blood.values, blood.time - blood.time[blood.values.argmax()]
+    late = elapsed > 2 * _BOLUS
+    late &= values > (max(_LOST * np.median(values[late]), 0) if late.any() else 0)
+    time, logs = np.log(elapsed[late]), np.log(values[late])
+    if time.size < 5:
+        return _USUAL_SCATTER / np.sqrt(2)
+    # Each sample beside the cubic through its four neighbours, which follows any smooth curve.
+    windows = [np.lib.stride_tricks.sliding_window_view(part, 5) for part in (time, logs)]
+    weights = 1 / np.prod(windows[0][:, :, None] - windows[0][:, None] + np.eye(5), -1)
+    departures = np.sum(weights * windows[1], 1) / np.linalg.norm(weights, axis=1)
+    return float(np.sqrt(np.mean(departures**2) / (time.size / 2)))
 
 
 def measured_input(evidence: Evidence) -> Estimate:
-    """The measured curve is taken as exact, so its draws are all the same."""
+    """The measured curve, taken as exact: its one draw is itself."""
     if evidence.blood is None:
         raise InputError("`method=measured` needs a blood curve; give it with `blood=FILE`")
     blood, curves = evidence.blood, evidence.curves

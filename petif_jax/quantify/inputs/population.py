@@ -7,6 +7,7 @@ from petif_jax.findings import Finding
 from petif_jax.findings.input_function import Fit
 from petif_jax.kinetics.arrival import find_onset
 from petif_jax.mcif.fit import fit_population
+from petif_jax.organs import URINARY, organ_of
 from petif_jax.quantify.estimate import Estimate, Evidence
 from petif_jax.quantify.inputs.curves import with_plasma
 from petif_jax.scan import Curves, Scan
@@ -54,7 +55,9 @@ def _check_suv(curves: Curves, organs: dict[str, int]) -> tuple[Finding, ...]:
 def injection_time(scan: Scan) -> float:
     """As the scan shows it, else as it is stated, else zero for frames that start late."""
     frames, stated = scan.frames, scan.acquisition.injection_time
-    total = scan.values.sum(0) if isinstance(scan, Curves) else None
+    total = None
+    if isinstance(scan, Curves):  # a bladder fills long after the injection
+        total = scan.values[[organ_of(region) not in URINARY for region in scan.regions]].sum(0)
     if total is not None and total[0] < _NOT_ARRIVED * total.max():
         return find_onset(frames, np.minimum(total, np.median(total)), stated)[0]
     if stated is not None:
