@@ -12,7 +12,7 @@ from absl import app, flags
 from tqdm import tqdm
 
 from experiments.image_accuracy import simulate, simulate_default
-from petif_jax.imaging.extract import extract_regions
+from petif_jax.imaging.extract import ImageRegions, extract_regions
 from petif_jax.imaging.heart.calibration import WEIGHTS, Signs, signs
 from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.simulate.images import SimulatedImage
@@ -23,10 +23,9 @@ _FIRST_PASS, _LATE = 90.0, 900.0  # seconds after the peak, and from the start
 _RIDGE = 2.0  # on standardised terms
 
 
-def remaining_errors(simulated: SimulatedImage) -> tuple[Signs, np.ndarray]:
+def remaining_errors(simulated: SimulatedImage, regions: ImageRegions) -> tuple[Signs, np.ndarray]:
     """A scan's signs, and what must be added to log r_b, log r_m and S_mb / r_m to make them true."""
     frames, physiology = simulated.scan.frames, simulated.physiology
-    regions = extract_regions(simulated.scan, SPECIES[simulated.animal.species])
     assert regions.mixing and regions.heart
     found, (pool, myocardium) = regions.mixing.mean, regions.cleared.values[:2]
     blood, vb = physiology.frame_means("blood", frames), physiology.rates["myocardium"][4]
@@ -50,7 +49,10 @@ def scans() -> Iterator[SimulatedImage]:
 
 def main(_: Sequence[str]) -> None:
     cache_compilations()
-    found = [remaining_errors(s) for s in tqdm(islice(scans(), _ANIMALS.value), disable=None)]
+    found = [
+        remaining_errors(each, extract_regions(each.scan, SPECIES[each.animal.species]))
+        for each in tqdm(islice(scans(), _ANIMALS.value), disable=None)
+    ]
     terms, spreads = np.array([seen.terms for seen, _ in found]), np.array([seen.errors for seen, _ in found])
     errors = np.array([error for _, error in found]) + terms @ WEIGHTS.T
     for name, error, spread in zip(("r_b", "r_m", "S_mb / r_m"), errors.T, spreads.T, strict=True):

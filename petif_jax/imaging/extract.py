@@ -98,11 +98,12 @@ def extract_regions(
             if not regions.mixing:
                 raise InputError("the heart's voxels hold no numbers in some frames")
     centre = regions.heart.centre if regions.heart else None
-    doubts = _doubts(regions.heart) if regions.heart and image.tracer.traces_glucose else []
-    return regions._replace(warnings=(*shared, *doubts, *check_decay(image, view, centre)))
+    doubted = doubts(regions.heart) if regions.heart and image.tracer.traces_glucose else []
+    return regions._replace(warnings=(*shared, *doubted, *check_decay(image, view, centre)))
 
 
-def _doubts(heart: Heart) -> list[Finding]:
+def doubts(heart: Heart) -> list[Finding]:
+    """Warnings about a heart that was fitted to a scan of FDG."""
     if not heart.has_wall:
         return [Imaging.HEART_DOUBTFUL()]
     return [Imaging.WALL_MOSTLY_SCAR()] * (signs(heart).scar > MOSTLY_SCAR)

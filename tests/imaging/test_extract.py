@@ -10,8 +10,9 @@ from petif_jax.errors import InputError
 from petif_jax.findings import has
 from petif_jax.findings.imaging import Imaging
 from petif_jax.frames import parse_frames
-from petif_jax.imaging.extract import extract_regions
+from petif_jax.imaging.extract import doubts, extract_regions
 from petif_jax.imaging.heart.calibration import RINGS
+from petif_jax.imaging.heart.form import SCAR
 from petif_jax.imaging.heart.geometry import Ellipsoids
 from petif_jax.imaging.heart.mixing import draw
 from petif_jax.imaging.heart.model import Shape
@@ -82,7 +83,15 @@ def test_the_wall_and_its_recovery_are_measured(crowded):
 
 def test_a_pool_whose_wall_is_like_its_surroundings_is_no_ventricle(crowded):
     heart = crowded[1].heart
-    assert heart.has_wall and not heart._replace(activity=np.ones_like(heart.activity)).has_wall
+    assert not doubts(heart)
+    assert has(doubts(heart._replace(activity=np.ones_like(heart.activity))), Imaging.HEART_DOUBTFUL)
+
+
+def test_a_wall_that_is_mostly_scar_is_doubted(crowded):
+    heart = crowded[1].heart
+    sources = heart.sources.copy()
+    sources[SCAR] = 0.6 * heart.parts[1]
+    assert has(doubts(heart._replace(sources=sources)), Imaging.WALL_MOSTLY_SCAR)
 
 
 def test_two_thresholds_ring_the_pool(crowded):
@@ -267,10 +276,14 @@ def test_a_reconstructed_mouse_gives_its_ki(index):
     assert scores["Ki_corrected covered"]
 
 
-def test_the_default_simulated_mouse_gives_its_coefficients():
+def test_the_default_simulated_mouse_gives_its_coefficients_and_its_ki():
     rng = np.random.default_rng(0)
     simulated = simulate_image(rng, draw_animals(rng, "mouse", 1)[0])
-    seen, errors = remaining_errors(simulated)
+    result = quantify(simulated.scan, species="mouse", maps=False)
+    wall = result.kinetics.set_index("region").loc["Myocardium"]
+    assert wall["Ki_corrected"] == pytest.approx(simulated.truth["Ki_corrected"], rel=0.08)
+    assert wall["status"] == "ok"
+    seen, errors = remaining_errors(simulated, result.regions)
     assert np.all(np.abs(errors) < (0.06, 0.06, 0.03)) and seen.ringing < RINGS
 
 

@@ -1,4 +1,4 @@
-"""The heart's optimiser. Over thousands of cells, a gradient costs a thirtieth of a Jacobian or less."""
+"""The heart's optimiser. Over thousands of cells, a gradient is far cheaper than a Jacobian."""
 
 from collections.abc import Callable
 

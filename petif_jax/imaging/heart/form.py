@@ -20,7 +20,7 @@ from petif_jax.imaging.heart import model
 from petif_jax.imaging.heart.model import EDGE, FLOOR, LATE, PEAK, Box
 from petif_jax.programs import stored_jit
 
-FINE = 28  # cells along each side of the box
+FINE = 28  # cells along each side of the box; with 32, the volumes would collide in a CPU's cache
 WALL_BLOOD = 0.1  # the myocardium's blood volume, which a blurred image cannot tell from spill-in
 # Each has a curve of its own. "lead" is what the right heart and the lungs see of the bolus before the left.
 SOURCES = ("blood", "wall", "scar", "lead", "vein", "liver", "surroundings")
