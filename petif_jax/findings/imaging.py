@@ -42,6 +42,12 @@ class Imaging(Code):
         "lie outside its interval.",
         "Check the regions and the polar map in the figures.",
     )
+    DEFECT_UNDER_RINGING = (
+        Level.WARNING,
+        "The wall has a defect, and the image overshoots at edges. The wall may then be fitted too thin, and "
+        "Ki_corrected may lie outside its interval.",
+        "If you can, reconstruct the scan without resolution modelling.",
+    )
     HEART_NOT_ADDED = Level.NOTE, "The labels lack the LV or the myocardium, and neither was added ({cause})."
     SURROUNDINGS_REMOVED = (
         Level.NOTE,

@@ -18,6 +18,7 @@ from petif_jax.imaging.heart.calibration import MOSTLY_SCAR, RINGS, signs
 from petif_jax.imaging.heart.mixing import Drawing, Mixing, draw, mixing, wall_level, weights_beside
 from petif_jax.imaging.heart.motion import drift, shifted_back
 from petif_jax.imaging.heart.search import Found, find_heart, heart_at
+from petif_jax.imaging.heart.segments import stands_out, wall_map
 from petif_jax.imaging.heart.ventricle import Heart, refine
 from petif_jax.imaging.locate import Survey, heart_size, survey
 from petif_jax.imaging.regions import fitted_masks, label_means, threshold_masks
@@ -31,6 +32,8 @@ _AUTOMATIC = ("LV", "Myocardium", "RV", "Liver", "Brain")  # numbered from 1, or
 _FWHM = (0.3, 6.0)  # mm; the upper end grows with the animal
 _STILL = 0.15  # of the blur's FWHM; a smaller drift changes no curve and may be noise
 _LEAST_R_B, _LEAST_R_M = 0.3, 0.12  # labels that see less than this miss the heart
+_LARGE_DEFECT = 0.1
+_SOME_RINGING = 0.25  # of `Signs.ringing`; a scar leaves less wall to show it, so this is below `RINGS`
 Thresholds = tuple[float | None, float | None]
 
 
@@ -98,15 +101,17 @@ def extract_regions(
             if not regions.mixing:
                 raise InputError("the heart's voxels hold no numbers in some frames")
     centre = regions.heart.centre if regions.heart else None
-    doubted = doubts(regions.heart) if regions.heart and image.tracer.traces_glucose else []
-    return regions._replace(warnings=(*shared, *doubted, *check_decay(image, view, centre)))
+    return regions._replace(warnings=(*shared, *regions.warnings, *check_decay(image, view, centre)))
 
 
-def doubts(heart: Heart) -> list[Finding]:
-    """Warnings about a heart that was fitted to a scan of FDG."""
+def doubts(heart: Heart, defect: float) -> tuple[Finding, ...]:
+    """Warnings about a heart that was fitted to a scan of FDG. `defect` is a share of its wall."""
+    seen = signs(heart)
     if not heart.has_wall:
-        return [Imaging.HEART_DOUBTFUL()]
-    return [Imaging.WALL_MOSTLY_SCAR()] * (signs(heart).scar > MOSTLY_SCAR)
+        return (Imaging.HEART_DOUBTFUL(),)
+    if seen.scar > MOSTLY_SCAR:
+        return (Imaging.WALL_MOSTLY_SCAR(),)
+    return (Imaging.DEFECT_UNDER_RINGING(),) * (defect > _LARGE_DEFECT and seen.ringing > _SOME_RINGING)
 
 
 def _from_labels(
@@ -176,10 +181,10 @@ def _with_heart(
         *_missing_notes(known),
     ]
     curves = _curves(image, names, label_means(image, labels, list(names)), notes)
-    regions, rows = (
-        ImageRegions(curves, labels, names, heart=heart, image=image),
-        find_organs(curves.regions, chosen),
-    )
+    mapped, rows = wall_map(heart, image.affine), find_organs(curves.regions, chosen)
+    defect = mapped.defect * stands_out(heart, mapped)
+    warnings = doubts(heart, defect) if image.tracer.traces_glucose else ()
+    regions = ImageRegions(curves, labels, names, heart=heart, image=image, warnings=warnings)
     if not {"lv", "myocardium"} <= set(rows):
         return regions
 
@@ -188,7 +193,7 @@ def _with_heart(
         weights_beside(image, drawing, heart, wall, known),
         wall_level(image, drawing, heart, wall),
     )
-    mixed, taken = mixing(drawing, heart, pool, wall, beside, level), np.zeros_like(curves.values)
+    mixed, taken = mixing(drawing, heart, pool, wall, beside, level, defect), np.zeros_like(curves.values)
     taken[rows["myocardium"]] = beside[beside > 0] @ image.data[beside > 0]
     taken[rows["lv"]] = -mixed.added_wall * (curves.values - taken)[rows["myocardium"]]
     return regions._replace(mixing=mixed, surroundings=taken, wall_level=level)

@@ -83,15 +83,21 @@ def test_the_wall_and_its_recovery_are_measured(crowded):
 
 def test_a_pool_whose_wall_is_like_its_surroundings_is_no_ventricle(crowded):
     heart = crowded[1].heart
-    assert not doubts(heart)
-    assert has(doubts(heart._replace(activity=np.ones_like(heart.activity))), Imaging.HEART_DOUBTFUL)
+    assert not doubts(heart, 0.0)
+    assert has(doubts(heart._replace(activity=np.ones_like(heart.activity)), 0.0), Imaging.HEART_DOUBTFUL)
 
 
 def test_a_wall_that_is_mostly_scar_is_doubted(crowded):
     heart = crowded[1].heart
     sources = heart.sources.copy()
     sources[SCAR] = 0.6 * heart.parts[1]
-    assert has(doubts(heart._replace(sources=sources)), Imaging.WALL_MOSTLY_SCAR)
+    assert has(doubts(heart._replace(sources=sources), 0.5), Imaging.WALL_MOSTLY_SCAR)
+
+
+def test_a_defect_is_doubted_only_in_an_image_that_rings(crowded):
+    plain, ringing = (crowded[1].heart._replace(sharper_blood=value) for value in (0.1, 1.0))
+    assert not doubts(plain, 0.3) and not doubts(ringing, 0.0)
+    assert has(doubts(ringing, 0.3), Imaging.DEFECT_UNDER_RINGING)
 
 
 def test_two_thresholds_ring_the_pool(crowded):

@@ -30,6 +30,7 @@ from petif_jax.scan import Image
 
 NAMES = ("r_b", "S_mb", "r_m", "S_bm", "spill_ratio")  # S_mb / r_m, in which the wall's thickness cancels
 _SPILL_IN_ERROR = 0.15  # of S_bm, over itself
+_SCAR_ERROR = 0.25  # of a scar's volume, which only the gap in the bolus shows
 _LEAST_RATIO = 0.3  # well above its own error, as a log-normal prior needs
 _NEAR = 0.6  # of the blur's FWHM; the SD over which surroundings are sampled
 _CLEAR = 0.7  # the share of a voxel that they must fill to count
@@ -105,7 +106,13 @@ def wall_level(image: Image, drawing: Drawing, heart: Heart, wall: np.ndarray) -
 
 
 def mixing(
-    drawing: Drawing, heart: Heart, pool: np.ndarray, wall: np.ndarray, beside: np.ndarray, level: float = 1.0
+    drawing: Drawing,
+    heart: Heart,
+    pool: np.ndarray,
+    wall: np.ndarray,
+    beside: np.ndarray,
+    level: float = 1.0,
+    defect: float = 0.0,
 ) -> Mixing:
     """The coefficients of the region `pool`, and of `wall` less what lies `beside` it (`weights_beside`)."""
     box = drawing.box
@@ -114,6 +121,7 @@ def mixing(
     r_m, s_bm = max(r_m, 0.01), max(s_bm, 0.01)
     seen = signs(heart)
     (on_blood, on_wall, on_ratio), (blood_sd, wall_sd, ratio_sd) = WEIGHTS @ seen.terms, seen.errors
+    wall_sd = np.hypot(wall_sd, _SCAR_ERROR * defect)
     r_b, r_m, ratio = r_b * np.exp(on_blood), r_m * np.exp(on_wall), s_mb / r_m + on_ratio
     added = max(_LEAST_RATIO - ratio, 0)
     r_b, ratio = max(r_b + added * s_bm, 0.01), ratio + added

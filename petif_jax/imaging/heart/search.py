@@ -138,7 +138,8 @@ def _checked_fit(
 def _is_heart(scene: Scene, heart: Ellipsoids, fall: float) -> bool:
     """Whether a fit is a cavity of blood inside a wall, given the `fall` of the bolus there."""
     (cavity, wall), radius, shape = heart.activity[:2], heart.radius / scene.size, heart.shape
-    if cavity[PEAK] < max(_LEAST_BOLUS, _BOLUS_CONTRAST * wall[PEAK]):
+    # The peak may have been timed in the right ventricle, and then reaches the left in the next period.
+    if cavity[PEAK : PEAK + 2].max() < _LEAST_BOLUS or cavity[PEAK] <= max(_BOLUS_CONTRAST * wall[PEAK], 0):
         return False
     in_bolus = max(wall[PEAK] / cavity[PEAK], _LEAST_IN_WALL)
     takes_up = np.any(wall[MIXED:] > np.maximum(_TAKES_UP * in_bolus * cavity[MIXED:], 0))
