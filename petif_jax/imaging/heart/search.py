@@ -32,7 +32,8 @@ _BOLUS_CONTRAST = 1.7  # cavity over wall; in a solid organ, core and rim rise t
 _LEAST_IN_WALL = 0.1  # wall over cavity during the bolus: its own vessels
 _TAKES_UP = 1.6  # how much that ratio grows if the wall keeps tracer
 _FALL = {True: 0.45, False: 0.25}  # of the bolus in a minute, by whether the tracer is cleared like glucose
-_WORST_LOCATED = 0.2  # the SD of the centre; along a tube it is far more
+# The SD of the centre, by whether the wall stands out. Along a tube it is far more; a scar blurs one end.
+_WORST_LOCATED = {True: 0.3, False: 0.2}
 _HOTTEST_RV = 4.0  # the right ventricle's wall over the left's; above it, the fit may lie in an atrium
 _EMPTIES = 0.9  # a cavity's contrast after mixing over that in the bolus; a kidney keeps its own
 _SMALLER_ANIMAL = 1 / 3  # in a shared bed, by the cavity's volume; a smaller pool is a vessel
@@ -145,9 +146,10 @@ def _is_heart(scene: Scene, heart: Ellipsoids, fall: float) -> bool:
     takes_up = np.any(wall[MIXED:] > np.maximum(_TAKES_UP * in_bolus * cavity[MIXED:], 0))
     blood_like = fall > _FALL[scene.image.tracer.traces_glucose]
     hollow = (takes_up or blood_like) and np.exp(shape.log_wall) > _THINNEST
-    narrowest = _RADIUS[0] if wall[MIXED:].max() > _STANDS_OUT else _WIDEST_VEIN
+    stands_out = bool(wall[MIXED:].max() > _STANDS_OUT)
+    narrowest = _RADIUS[0] if stands_out else _WIDEST_VEIN
     sized = narrowest < radius < _RADIUS[1] and np.exp(shape.log_length) < _LONGEST
-    return bool(hollow and sized and np.sqrt(np.trace(heart.covariance[:3, :3])) < _WORST_LOCATED)
+    return bool(hollow and sized and np.sqrt(np.trace(heart.covariance[:3, :3])) < _WORST_LOCATED[stands_out])
 
 
 def likeliest(hearts: list[Ellipsoids]) -> list[int]:
