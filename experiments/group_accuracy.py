@@ -3,7 +3,7 @@
 python -m experiments.group_accuracy --workdir=DIR [--species=mouse] [--animals=120] [--heart_only]
 
 Each animal is simulated in three pools: as it is, clearing FDG slowly, and doing so with 1.5 times its Ki.
-The pools are quantified once, and each study draws different animals from two of them. Seeds below 100 were
+The pools are quantified once, and each study draws different animals from two of them. Other seeds were
 used to set the size of the correction.
 """
 
@@ -118,6 +118,6 @@ if __name__ == "__main__":
     flags.DEFINE_enum("species", "mouse", list(TYPICAL_KI), "Of the animals.")
     flags.DEFINE_integer("animals", 120, "In each pool.", lower_bound=2 * GROUP)
     flags.DEFINE_integer("studies", 1000, "Drawn for each line of the table.", lower_bound=1)
-    flags.DEFINE_integer("seed", 2028, "Of the simulator.")
+    flags.DEFINE_integer("seed", 2034, "Of the simulator.")
     flags.DEFINE_bool("heart_only", False, "Leave out the brain and the liver.")
     run_experiment("group_accuracy", main)

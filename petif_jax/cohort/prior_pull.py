@@ -22,7 +22,7 @@ _WITH_PRIORS = ("mcif", "population")
 _WIDTH = 2 * 1.96  # SDs in a 95% interval
 _MOST_SHRINKAGE = 0.6  # past this the scan says too little of its tail to undo the prior
 # The priors on the blood's level and on the tissues pull the same way as the tail's. Set in simulation.
-_ALL_PRIORS = 1.5
+_ALL_PRIORS = 1.3
 _CORRELATION = 0.95  # of the errors in Ki and in late blood, with its sign turned
 _EVIDENCE = 0.2  # the p value below which the groups' blood is taken to differ
 _NEGLIGIBLE = 0.1  # standard errors
