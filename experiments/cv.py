@@ -16,7 +16,7 @@ from petif_jax.cli.messages import complain
 from petif_jax.cli.train import SETTINGS, read_config, read_dataset
 from petif_jax.errors import InputError
 from petif_jax.pipeline.cache import cache_compilations
-from petif_jax.report.training_figures import draw_summary
+from petif_jax.report.figures.training import draw_summary
 from petif_jax.species import SPECIES
 from petif_jax.training.config import Config
 from petif_jax.training.inference.stated_error import LEAST_ANIMALS, median_interval

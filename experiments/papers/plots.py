@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from experiments.papers.validation import Forecast
 from petif_jax.frames import Frames
-from petif_jax.report.training_figures import compress_time, plot_losses
+from petif_jax.report.figures.training import compress_time, plot_losses
 
 
 def panels(columns: int, rows: int = 1, *, height: float = 3.4, **shared: Any) -> tuple[Figure, np.ndarray]:

@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from petif_jax import training
     from petif_jax.pipeline.cache import cache_compilations
-    from petif_jax.report.training_figures import draw_losses
+    from petif_jax.report.figures.training import draw_losses
 
     cache_compilations()
     init = training.restore(arguments.init) if arguments.init else None

@@ -16,7 +16,7 @@ from petif_jax.imaging.bed.cutting import clock_shift, cut_out
 from petif_jax.io.blood.alignment import half_life_in
 from petif_jax.io.units import PER_DOSE, suv_factor
 from petif_jax.pipeline.locking import claim
-from petif_jax.report.bed_figure import write_bed_figure
+from petif_jax.report.figures.bed import write_bed_figure
 from petif_jax.scan import Image
 from petif_jax.species import find_species
 

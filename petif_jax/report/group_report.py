@@ -10,10 +10,10 @@ from petif_jax.cohort.comparison import SIGNIFICANCE, Comparison, beside_unflagg
 from petif_jax.cohort.design import as_numbers, label
 from petif_jax.cohort.stored import StoredStudy
 from petif_jax.findings import Level
-from petif_jax.report.group_figures import UNITS, course_figure, dots_figure, inputs_figure
+from petif_jax.report.figures.groups import UNITS, course_figure, dots_figure, inputs_figure
+from petif_jax.report.figures.polar import polar_figure, segment_means
 from petif_jax.report.methods_text import methods_paragraph
 from petif_jax.report.page import drawing, records, render, save_figures
-from petif_jax.report.polar_figures import polar_figure, segment_means
 
 MAX_REGIONS = 20  # drawn; the tables hold all
 _PRINT_DPI = 300

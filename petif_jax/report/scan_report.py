@@ -14,15 +14,15 @@ from petif_jax.quantify import Result
 from petif_jax.quantify.inputs import method_of
 from petif_jax.quantify.tissue_models import main_results, model_columns
 from petif_jax.quantify.uptake import lumped_constant, window_means
-from petif_jax.report.curve_figures import (
+from petif_jax.report.figures.curves import (
     MAX_REGIONS,
     fits_figure,
     fitted_curves,
     graphical_figure,
     input_figure,
 )
+from petif_jax.report.figures.plot_grids import recycle
 from petif_jax.report.page import STYLE, drawing, records, render, save_figures
-from petif_jax.report.plot_grids import recycle
 
 
 def result_figures(result: Result) -> dict[str, Figure]:
@@ -35,8 +35,8 @@ def result_figures(result: Result) -> dict[str, Figure]:
             if any(fit.plot for fit in fits.values()):
                 figures[model] = graphical_figure(result, model)
         if result.regions and (scan := result.regions.image):
-            from petif_jax.report.heart_figures import heart_figure
-            from petif_jax.report.image_figures import maps_figure, regions_figure
+            from petif_jax.report.figures.heart import heart_figure
+            from petif_jax.report.figures.images import maps_figure, regions_figure
 
             main = result.evidence.organs.get("lv", 0)
             figures["regions"] = regions_figure(scan, result.regions, main)

@@ -9,9 +9,9 @@ from petif_jax.cohort.design import Design, groups_in
 from petif_jax.cohort.stored import StoredStudy
 from petif_jax.cohort.values import scan_values
 from petif_jax.quantify.agreement import by_region
-from petif_jax.report.group_figures import dots_figure
+from petif_jax.report.figures.groups import dots_figure
+from petif_jax.report.figures.thumbnails import HEIGHT, WIDTH, heart_picture, input_sketches
 from petif_jax.report.page import drawing, figure_url, records, render
-from petif_jax.report.thumbnails import HEIGHT, WIDTH, heart_picture, input_sketches
 
 _MOST_GROUPS, _MOST_COLUMNS, _MOST_REGIONS = 12, 6, 4  # that are drawn
 _MOST_NAMED = 20  # scans beside a warning

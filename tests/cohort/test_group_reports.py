@@ -20,10 +20,10 @@ from petif_jax.findings.groups import Groups
 from petif_jax.findings.input_function import Fit, Shared
 from petif_jax.findings.records import as_record
 from petif_jax.pipeline.compare import open_study, run_comparison
-from petif_jax.report.group_figures import dots_figure, inputs_figure
-from petif_jax.report.polar_figures import polar_figure, segment_means
+from petif_jax.report.figures.groups import dots_figure, inputs_figure
+from petif_jax.report.figures.polar import polar_figure, segment_means
+from petif_jax.report.figures.thumbnails import heart_picture
 from petif_jax.report.study_report import study_page
-from petif_jax.report.thumbnails import heart_picture
 
 FORMAT_1 = Path(__file__).parents[1] / "quantify" / "format_1"
 ODD = "=1+<i>$x$"

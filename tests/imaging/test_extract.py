@@ -21,7 +21,7 @@ from petif_jax.imaging.regions import threshold_masks
 from petif_jax.kinetics.sampled import Input
 from petif_jax.quantify import quantify
 from petif_jax.quantify.image_maps import make_maps
-from petif_jax.report.image_figures import maps_figure, regions_figure
+from petif_jax.report.figures.images import maps_figure, regions_figure
 from petif_jax.report.scan_report import result_figures
 from petif_jax.scan import Blood
 from petif_jax.simulate.animals import draw_animals

@@ -3,9 +3,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from petif_jax.report.curve_figures import draw_fit
+from petif_jax.report.figures.curves import draw_fit
+from petif_jax.report.figures.plot_grids import plot_grid, recycle
 from petif_jax.report.page import drawing, figure_url
-from petif_jax.report.plot_grids import plot_grid, recycle
 
 
 @pytest.mark.parametrize("size", [3e-4, 0.017, 4.0, 2.6e4, 1.7e6])

@@ -10,7 +10,7 @@ from experiments.papers import plots
 from experiments.papers.validation import Forecast, typical
 from petif_jax import metrics
 from petif_jax.metrics.curves import errors_by_phase
-from petif_jax.report.training_figures import plot_agreement
+from petif_jax.report.figures.training import plot_agreement
 
 Forecasts = Mapping[str, Sequence[Forecast]]  # by model
 Pair = tuple[np.ndarray, np.ndarray]  # predicted and reference values

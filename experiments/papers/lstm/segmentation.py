@@ -8,7 +8,7 @@ from experiments.papers.page import Claim, Section
 from petif_jax import io
 from petif_jax.errors import InputError
 from petif_jax.imaging.extract import extract_regions
-from petif_jax.report.image_figures import regions_figure
+from petif_jax.report.figures.images import regions_figure
 from petif_jax.scan import Image
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.images import simulate_image

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
-from petif_jax.report.panels import PAGE, FewTicks, add_panel
+from petif_jax.report.figures.panels import PAGE, FewTicks, add_panel
 
 _LEFT, _RIGHT, _BELOW, _ABOVE, _BETWEEN = 0.72, 0.1, 0.48, 0.28, 0.62  # inches around a plot
 _LABEL_GAP = 0.54  # from a plot to the label of its y axis

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from petif_jax.kinetics.models import MODELS
 from petif_jax.kinetics.patlak import late_frames
 from petif_jax.quantify import Result
-from petif_jax.report.panels import FewTicks, tick_label
-from petif_jax.report.plot_grids import plot_grid
+from petif_jax.report.figures.panels import FewTicks, tick_label
+from petif_jax.report.figures.plot_grids import plot_grid
 
 MAX_REGIONS = 12  # drawn; the tables hold all
 _BLUE, _ORANGE, _GREY = "#1f5fa8", "#d55e00", "#555555"

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from petif_jax.cohort.design import Design, label
 from petif_jax.cohort.stored import StoredStudy
-from petif_jax.report.bullseye import draw_bullseye
-from petif_jax.report.group_figures import axis_label, wrapped
+from petif_jax.report.figures.bullseye import draw_bullseye
+from petif_jax.report.figures.groups import axis_label, wrapped
 
 _COLUMNS = 4
 

@@ -16,7 +16,7 @@ from petif_jax.imaging.extract import ImageRegions
 from petif_jax.imaging.locate import LATE_SECONDS, mean_volume, peak_and_fall, window
 from petif_jax.kinetics.maps import Status
 from petif_jax.quantify.image_maps import STATUS_NAMES, Map
-from petif_jax.report.panels import PAGE, Box, add_colour_bar, add_picture
+from petif_jax.report.figures.panels import PAGE, Box, add_colour_bar, add_picture
 from petif_jax.scan import Image
 
 _COLOURS = ("#e6194b", "#00a651", "#2f7fff", "#f58231", "#b23bd6", "#00b8c4", "#a68a00", "#f032a6")

@@ -13,8 +13,8 @@ from petif_jax.imaging.heart.segments import RINGS, cardiac_axes
 from petif_jax.imaging.heart.ventricle import Heart
 from petif_jax.imaging.locate import LATE_SECONDS, mean_volume
 from petif_jax.quantify.segments import Regional
-from petif_jax.report.bullseye import DEPTH, draw_bullseye
-from petif_jax.report.panels import PAGE, add_colour_bar, add_panel, add_picture
+from petif_jax.report.figures.bullseye import DEPTH, draw_bullseye
+from petif_jax.report.figures.panels import PAGE, add_colour_bar, add_panel, add_picture
 from petif_jax.scan import Image
 
 _HEIGHTS = (0, *RINGS, 1)

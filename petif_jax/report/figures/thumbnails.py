@@ -12,7 +12,7 @@ from scipy import ndimage
 from petif_jax import io
 from petif_jax.cohort.stored import ScanFolder
 from petif_jax.organs import organs_by_row
-from petif_jax.report.group_figures import blood_curves
+from petif_jax.report.figures.groups import blood_curves
 from petif_jax.report.page import png_url
 
 WIDTH, HEIGHT = 300, 160  # of an input's picture

@@ -1,0 +1,1 @@
+"""The Matplotlib figures of the reports."""
