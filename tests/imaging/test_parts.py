@@ -1,6 +1,7 @@
 """The quick parts of the image analysis: blur, motion, segments and the check of decay."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from petif_jax.imaging.decay import check_decay
 from petif_jax.imaging.heart.form import COSINES, FINE, Blur
 from petif_jax.imaging.heart.model import EDGE
 from petif_jax.imaging.heart.motion import shifted_back
+from petif_jax.imaging.heart.search import likeliest
 from petif_jax.imaging.heart.segments import NAMES, cardiac_axes, map_wall
 from petif_jax.imaging.locate import survey
 from petif_jax.scan import Image
@@ -89,3 +91,14 @@ def test_a_whole_body_shows_a_wrong_decay_correction(seed):
 def test_tracer_that_leaves_for_a_bladder_out_of_view_is_not_taken_for_decay():
     assert not any(decay_warnings(seed, length, 0) for seed in range(4) for length in (24, 50))
     assert decay_warnings(0, 50, -1) == []
+
+
+@pytest.mark.parametrize(
+    ("volume", "late_wall", "hearts"), [(17.0, 1.5, [0]), (17.0, 9.0, [0, 1]), (35.0, 1.5, [0, 1])]
+)
+def test_a_small_pool_with_no_wall_is_no_second_heart(volume, late_wall, hearts):
+    """The first is a simulated mouse's ventricle, and the small pool was fitted at its tail."""
+    ventricle = np.array([[3.0, 2.6, 0, 1.8, 1.4, 1.1, 0.7], [0.2, 0.5, 0, 1.1, 1.4, 1.8, 2.2]])
+    pool = np.array([[6.0, 6.1, 0, 5.6, 4.7, 3.6, 3.1], [1.4, 1.4, 0, 1.7, 1.8, 1.4, late_wall]])
+    fits = [SimpleNamespace(volume=47.0, activity=ventricle), SimpleNamespace(volume=volume, activity=pool)]
+    assert likeliest(fits) == hearts

@@ -36,7 +36,8 @@ _FALL = {True: 0.45, False: 0.25}  # of the bolus in a minute, by whether the tr
 _WORST_LOCATED = {True: 0.3, False: 0.2}
 _HOTTEST_RV = 4.0  # the right ventricle's wall over the left's; above it, the fit may lie in an atrium
 _EMPTIES = 0.9  # a cavity's contrast after mixing over that in the bolus; a kidney keeps its own
-_SMALLER_ANIMAL = 1 / 3  # in a shared bed, by the cavity's volume; a smaller pool is a vessel
+# A second animal's cavity over the first's, by whether its wall ends up above its blood. Less is a vessel.
+_SMALLER_ANIMAL = {True: 1 / 3, False: 0.6}
 
 
 class Found(NamedTuple):
@@ -156,7 +157,10 @@ def likeliest(hearts: list[Ellipsoids]) -> list[int]:
     """The indices of those that still pass for a heart beside the others."""
     empties = [i for i, h in enumerate(hearts) if h.activity[0, MIXED] < _EMPTIES * h.activity[0, PEAK]]
     volumes = {i: hearts[i].volume for i in empties or range(len(hearts))}
-    return [index for index, volume in volumes.items() if volume > _SMALLER_ANIMAL * max(volumes.values())]
+    has_wall = {
+        i: bool(hearts[i].activity[1, LATE] > _STANDS_OUT * hearts[i].activity[0, LATE]) for i in volumes
+    }
+    return [i for i in volumes if volumes[i] > _SMALLER_ANIMAL[has_wall[i]] * max(volumes.values())]
 
 
 def _voxel_text(image: Image) -> str:
