@@ -1,7 +1,4 @@
-"""How arithmetic meets the hardware: small problems on every core, and products in full precision.
-
-`petif_jax.programs.stored_jit` keeps their programs between runs.
-"""
+"""How arithmetic meets the hardware: small problems on every core, and products in full precision."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator

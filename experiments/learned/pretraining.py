@@ -11,11 +11,10 @@ from petif_jax import training
 from petif_jax.frames import Frames
 from petif_jax.pretrained import FOLDER
 from petif_jax.simulate.animals import Animal, draw_animals
-from petif_jax.simulate.curves import SimulatedCurves, simulate_curves
+from petif_jax.simulate.curves import SimulatedCurves
 from petif_jax.simulate.hearts import DISEASES, FORMS
 from petif_jax.simulate.images import SimulatedImage, simulate_image
-from petif_jax.simulate.labs import Lab, draw_lab
-from petif_jax.simulate.physiology import Course
+from petif_jax.simulate.labs import Lab, draw_lab, scan_in_lab
 from petif_jax.simulate.scanner import RECONSTRUCTIONS
 from petif_jax.training.config import Config
 from petif_jax.training.data.examples import Example
@@ -71,7 +70,7 @@ def varied_examples(
         else:
             lab = draw_lab(rng) if rng.random() < _IN_OTHER_LABS else Lab()
             lab = lab._replace(scanner=str(rng.choice(_TRAINING_SCANNERS, p=_SCANNER_SHARES[species])))
-            yield as_example(_in_lab(rng, animal, lab, tracer=tracer, frames=frames))
+            yield as_example(scan_in_lab(rng, animal, lab, tracer=tracer, frames=frames))
 
 
 def left_out_examples(species: str, subjects: int, *, images: bool = False) -> Iterator[Example]:
@@ -84,7 +83,9 @@ def left_out_examples(species: str, subjects: int, *, images: bool = False) -> I
             yield as_example(simulate_image(rng, animal, frames=frames, **draw_imaging(rng)))
         else:
             lab, missed = draw_lab(rng)._replace(scanner=_LEFT_OUT_SCANNER), rng.uniform(0, _MOST_MISSED)
-            yield as_example(_in_lab(rng, animal, lab, missed, frames=frames, wall_scale=rng.choice(_WALLS)))
+            yield as_example(
+                scan_in_lab(rng, animal, lab, missed, frames=frames, wall_scale=rng.choice(_WALLS))
+            )
 
 
 def as_example(made: SimulatedCurves | SimulatedImage) -> Example:
@@ -101,18 +102,6 @@ def draw_imaging(rng: np.random.Generator) -> dict[str, Any]:
         "tail": rng.uniform(0, 0.2),
         "shape": (48, 24, 24),
     }
-
-
-def _in_lab(
-    rng: np.random.Generator, animal: Animal, lab: Lab, missed_share: float = 0.0, **scan: Any
-) -> SimulatedCurves:
-    """As `scan_in_lab`, on any frames and for any animal."""
-    course = Course(missed_share=missed_share, clearance=lab.clearance)
-    made = simulate_curves(
-        rng, animal._replace(scanner=str(lab.scanner)), course=course, habit=lab.habit, **scan
-    )
-    scale = np.where(np.isin(made.scan.regions, ("LV", "Myocardium")), lab.heart_scale, 1)
-    return made._replace(scan=replace(made.scan, values=scale[:, None] * made.scan.values))
 
 
 def _draw_scanner(rng: np.random.Generator, animal: Animal) -> dict[str, Any]:

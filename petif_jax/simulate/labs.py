@@ -1,7 +1,7 @@
 """Labs whose scanner, regions and animals differ from the usual, and regions other than the heart's."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
@@ -26,9 +26,13 @@ def draw_lab(rng: np.random.Generator) -> Lab:
     return Lab(rng.uniform(0.68, 1.05), rng.lognormal(0, 0.5), habit, str(rng.choice(list(SCANNERS))))
 
 
-def scan_in_lab(rng: np.random.Generator, animal: Animal, lab: Lab) -> SimulatedCurves:
+def scan_in_lab(
+    rng: np.random.Generator, animal: Animal, lab: Lab, missed_share: float = 0.0, **options: Any
+) -> SimulatedCurves:
+    """`options` are those of `simulate_curves`."""
     animal = animal._replace(scanner=lab.scanner or animal.scanner)
-    made = simulate_curves(rng, animal, course=Course(clearance=lab.clearance), habit=lab.habit)
+    course = Course(missed_share=missed_share, clearance=lab.clearance)
+    made = simulate_curves(rng, animal, course=course, habit=lab.habit, **options)
     scale = np.where(np.isin(made.scan.regions, ("LV", "Myocardium")), lab.heart_scale, 1)
     return made._replace(scan=replace(made.scan, values=scale[:, None] * made.scan.values))
 
