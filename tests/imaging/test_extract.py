@@ -232,7 +232,7 @@ def test_two_animals_are_refused(phantom):
 
 
 def test_a_kidney_or_a_knot_of_veins_is_no_second_heart():
-    activity = np.array([[1, 3, 2, 1.5, 1.2, 1, 0.5]])
+    activity = np.array([[1, 3, 2, 1.5, 1.2, 1, 0.5], [0.2, 0.6, 1, 1.3, 1.6, 2, 2.4]])
     heart = Ellipsoids(np.zeros(3), 1.0, Shape().vector(), np.eye(28), np.eye(3), activity, np.zeros((1, 3)))
     kidney = heart._replace(activity=np.ones_like(heart.activity), size=1.6 * heart.size)
     knot = heart._replace(vector=heart.shape._replace(log_length=0.0).vector(), size=0.75 * heart.size)

@@ -77,6 +77,7 @@ def test_the_gradient_of_a_stack_matches_finite_differences(mixed_scans):
         )
 
 
+@pytest.mark.slow
 def test_the_mode_and_the_sampler_agree_with_the_public_density(mice):
     problem = mcif.prepare(mice[0].scan, "mouse")
     posterior = mcif.solve(problem)

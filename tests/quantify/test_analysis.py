@@ -129,6 +129,7 @@ def test_a_heavy_mouse_does_not_pass_for_a_rat(mice):
     assert "check the input" in by_region(result).loc["Myocardium", "status"]
 
 
+@pytest.mark.slow
 def test_status_says_what_not_to_trust(mice):
     case = mice[0]
     blood, minutes = true_blood(case.physiology), case.scan.frames.middle / 60
@@ -202,6 +203,7 @@ def test_t_star_must_follow_the_bolus(mice):
         quantify(replace(scan, frames=frames), species="mouse")
 
 
+@pytest.mark.slow
 def test_a_dose_that_seeps_in_is_noticed_and_long_frames_keep_a_sane_band(mice):
     rng, frames = np.random.default_rng(507), parse_frames("60x10,10x300")
     scan = simulate_curves(rng, mice[0].animal, frames=parse_frames("360x10")).scan
