@@ -150,7 +150,9 @@ def _is_heart(scene: Scene, heart: Ellipsoids, fall: float) -> bool:
     stands_out = bool(wall[MIXED:].max() > _STANDS_OUT)
     narrowest = _RADIUS[0] if stands_out else _WIDEST_VEIN
     sized = narrowest < radius < _RADIUS[1] and np.exp(shape.log_length) < _LONGEST
-    return bool(hollow and sized and np.sqrt(np.trace(heart.covariance[:3, :3])) < _WORST_LOCATED[stands_out])
+    # Noise also gives a "wall" that stands out in some period, but then falls below zero in another.
+    is_clear = stands_out and bool(min(cavity[PEAK:].min(), wall[PEAK + 1 :].min()) >= 0)
+    return bool(hollow and sized and np.sqrt(np.trace(heart.covariance[:3, :3])) < _WORST_LOCATED[is_clear])
 
 
 def likeliest(hearts: list[Ellipsoids]) -> list[int]:
