@@ -14,6 +14,7 @@ from petif_jax.compute import product
 Residuals = Callable[[Array, Any], Array]
 Linearized = Callable[[Array, Any], tuple]  # residuals (m,), their Jacobian (n, m), and any by-products
 _LARGEST_UNROLLED = 8
+_LEAST_ON_PRIOR = 0.3  # Gauss-Newton overshoots where the prior is all that holds a parameter
 
 
 class Solution(NamedTuple):
@@ -61,13 +62,17 @@ def least_squares(
     upper: ArrayLike = jnp.inf,
     tolerance: ArrayLike = 1e-5,
     damping: ArrayLike = 0.05,
+    prior_spread: Array | None = None,
     max_steps: int = 100,
     by_products: tuple = (),
 ) -> Solution:
     """Minimises from `start` until a step can lower the cost by no more than `tolerance` of itself.
 
+    `damping` is a share of each parameter's curvature or, given `prior_spread`, of its prior's precision.
+    That halves the steps of a posterior, whose narrow valleys it leaves undamped.
     `by_products` are arrays of the shapes that `linearized` gives after its first two.
     """
+    least = 1e-7 if prior_spread is None else _LEAST_ON_PRIOR
 
     def step(state: _State) -> _State:
         values, slopes, *others = linearized(state.trial, args)
@@ -82,9 +87,10 @@ def least_squares(
 
         agreement = jnp.clip(gained / state.promised, 0, 1)
         easing = jnp.maximum(0.2, 1 - (2 * agreement - 1) ** 3)
-        damping = jnp.clip(state.damping * jnp.where(better, easing, 4), 1e-7, 1e10)
+        damping = jnp.clip(state.damping * jnp.where(better, easing, 4), least, 1e10)
         scale = jnp.maximum(0.5 * state.scale, jnp.diag(best.curvature))
-        trial, promised = _propose(best, damping * (scale + 1e-9 * scale.max() + 1e-30), lower, upper)
+        metric = scale + 1e-9 * scale.max() + 1e-30 if prior_spread is None else prior_spread**-2
+        trial, promised = _propose(best, damping * metric, lower, upper)
         small = tolerance * best.cost
         converged = (jnp.abs(promised) <= small) & (gained <= small)
         return _State(best, trial, jnp.maximum(promised, 1e-30), damping, scale, converged, state.steps + 1)

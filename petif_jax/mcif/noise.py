@@ -87,7 +87,10 @@ def likeliest_levels(noise: Noise, squares: Float[Array, "regions frames"]) -> N
     """The levels that suit the expected squares of the residuals in the noise's basis."""
     chex.assert_equal_shape([squares, noise.drift_shape])
     variance = _COUNT_LEVELS[:, None, None, None] + _DRIFT_LEVELS[:, None, None] * noise.drift_shape
-    misfit = jnp.sum(squares / variance + jnp.log(variance), -1, where=noise.drift_shape > 0)
+    # Two sums, so that the logarithms and divisions are made once for all the fit's rounds.
+    real = noise.drift_shape > 0
+    misfit = jnp.einsum("rf,cdrf->cdr", squares, real / variance, precision="highest")
+    misfit += jnp.sum(jnp.log(variance), -1, where=real)
     misfit += (np.log(_DRIFT_LEVELS)[:, None] / _DRIFT_SPREAD) ** 2
     # A weighted mean over the grid, not its best point: the result must not jump with the data.
     weight = jax.nn.softmax(-misfit / 2, (0, 1))

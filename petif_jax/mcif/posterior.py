@@ -23,7 +23,8 @@ from petif_jax.programs import stored_jit
 _REACH = 10.0  # positive parameters stay within a factor of exp(_REACH) of their prior's centre
 # Each round fits, and then estimates the weights again. The first two leave the samples out, to judge them.
 # Whether it uses the samples, the solver's tolerance, and its first damping, which is low near the mode:
-_ROUNDS = ((0.0, 3e-3, 0.05), (0.0, 1e-4, 1e-4), (1.0, 1e-4, 1e-5), (1.0, 1e-5, 1e-5))
+_ROUNDS = ((0.0, 3e-2, 200.0), (0.0, 1e-3, 1.0), (1.0, 1e-3, 1.0), (1.0, 2e-5, 1.0))
+_WIDEST_STEP = 2.0  # the spread that damps a parameter whose prior is flat
 _IMPLAUSIBLE_SUV = 3.0  # SDs
 _HESSIAN_STEP = 0.02  # posterior SDs
 _BLOOD_TAILS = 8.0  # Student's degrees of freedom for the blood's decline
@@ -121,6 +122,7 @@ def _fit(
         upper=prior.centre + reach,
         tolerance=tolerance,
         damping=damping,
+        prior_spread=jnp.minimum(prior.spread, _WIDEST_STEP),
         max_steps=150,
         by_products=(blank.mode, blank.spread),
     )
