@@ -49,7 +49,7 @@ def new_directory(path: PathLike, *, overwrite: bool = False, kind: str = "") ->
         with _blaming(target):
             staging.mkdir(parents=True)
             yield staging
-            check_target(target, overwrite=overwrite)  # another run may have finished first
+            _check_free(target, overwrite)  # another run may have finished first
             new = {file.relative_to(staging).as_posix(): [kind, file_hash(file)] for file in _files(staging)}
             earlier = _manifest(target)
             stale = {name: own for name, own in earlier.items() if name in new or (kind and own[0] == kind)}
@@ -66,12 +66,7 @@ def new_directory(path: PathLike, *, overwrite: bool = False, kind: str = "") ->
 def check_target(path: PathLike, *, overwrite: bool = False) -> None:
     """Refuses a place that `new_directory` would refuse, so that a long run can fail before it starts."""
     target = Path(path)
-    if os.path.lexists(target) and not target.is_dir():
-        raise InputError(f"{target}: is a file; results need a folder")
-    if os.path.lexists(target) and not overwrite:
-        names = (file.name for file in target.iterdir())
-        if any(name == MANIFEST or not name.startswith(_OWN) for name in names):
-            raise InputError(f"{target}: is not empty; choose another folder or pass `overwrite`")
+    _check_free(target, overwrite)
     # Only a trial tells: permissions say nothing of a read-only mount, a quota or a file on the way.
     home = next(folder for folder in (target, *target.absolute().parents) if os.path.lexists(folder))
     trial = home / _partial_name()
@@ -81,6 +76,15 @@ def check_target(path: PathLike, *, overwrite: bool = False) -> None:
         raise InputError(f"{target}: cannot be written ({error.strerror}); choose another folder") from error
     finally:
         shutil.rmtree(trial, ignore_errors=True)
+
+
+def _check_free(target: Path, overwrite: bool) -> None:
+    if os.path.lexists(target) and not target.is_dir():
+        raise InputError(f"{target}: is a file; results need a folder")
+    if os.path.lexists(target) and not overwrite:
+        names = (file.name for file in target.iterdir())
+        if any(name == MANIFEST or not name.startswith(_OWN) for name in names):
+            raise InputError(f"{target}: is not empty; choose another folder or pass `overwrite`")
 
 
 def _merge(staging: Path, target: Path, earlier: list[Path]) -> None:
