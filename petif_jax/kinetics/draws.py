@@ -14,6 +14,11 @@ from petif_jax.programs import stored_jit
 _FEW_KNOTS = 96  # up to here, one table of the responses to single knots serves every input
 
 
+def draw_rows(rows: int, draws: int) -> np.ndarray:
+    """Indices of row 0, the estimate, and then of `draws` of the other `rows`, which may repeat."""
+    return np.append(0, np.resize(np.arange(1, rows), draws))
+
+
 def unit_responses(time: np.ndarray, frames: Frames) -> Responses:
     """To one knot each, on a leading axis, in padded frames. A scan's fit and all its draws share them."""
     return _unit_responses(*(tuple(np.asarray(part, np.float32).tolist()) for part in (time, *frames)))

@@ -8,6 +8,7 @@ import numpy as np
 from petif_jax.errors import InputError
 from petif_jax.findings import Finding, has
 from petif_jax.findings.input_function import Fit, Recovery
+from petif_jax.kinetics.draws import draw_rows
 from petif_jax.kinetics.ki_intervals import WallDrift
 from petif_jax.mcif.bolus import NoBolus
 from petif_jax.mcif.departures import log_bayes_factors
@@ -115,7 +116,7 @@ def recovery_by_draw(estimate: Estimate) -> Estimate:
         return estimate
     time, blood = np.asarray(estimate.input.time), np.asarray(estimate.input.whole_blood)
     bolus = np.gradient(time) * (time < time[blood.argmax()] + 60)
-    picks = np.append(0, np.resize(np.arange(1, len(estimate.recovery)), len(estimate.draws)))
+    picks = draw_rows(len(estimate.recovery), len(estimate.draws))
     r_m, s_bm = estimate.recovery[picks].T
     spill_in = s_bm / np.append(1, estimate.draws @ bolus / (blood @ bolus))
     return replace(

@@ -11,6 +11,7 @@ from petif_jax.findings import Finding, Level
 from petif_jax.findings.regions import Region
 from petif_jax.frames import Frames
 from petif_jax.kinetics.arrival import find_onset, onset_of_samples, shows_arrival
+from petif_jax.kinetics.draws import draw_rows
 from petif_jax.kinetics.ki_intervals import FrameMeans, frame_means, with_draws
 from petif_jax.kinetics.models import MODELS
 from petif_jax.kinetics.models.shape import Fit, Tissues
@@ -97,7 +98,7 @@ def _tissues(
         late_frames(curves.frames, t_star, least_late_frames(models)),
     )
     if len(estimate.decay) > len(means.plasma):  # measured blood needs few draws of its own
-        rows = np.append(0, np.resize(np.arange(1, len(means.plasma)), len(estimate.decay) - 1))
+        rows = draw_rows(len(means.plasma), len(estimate.decay) - 1)
         means = FrameMeans(*(part[rows] for part in means))
     arrival, _ = find_onset(curves.frames, means.whole_blood[0])
     if not shows_arrival(means.whole_blood[0]):  # the scan began after the tracer arrived

@@ -16,7 +16,7 @@ from petif_jax.arrays import Scalar, Values
 from petif_jax.compute import in_chunks
 from petif_jax.findings import Finding
 from petif_jax.findings.regions import Region
-from petif_jax.kinetics.draws import responses_by_row
+from petif_jax.kinetics.draws import draw_rows, responses_by_row
 from petif_jax.kinetics.models.shape import Fit, Parameters, Tissues
 from petif_jax.kinetics.padding import pad, pad_times
 from petif_jax.kinetics.sampled import Input, Responses, responses
@@ -67,7 +67,7 @@ def fit_compartments(model: Compartments, tissues: Tissues) -> list[Fit]:
     time, whole_blood, plasma = tissues.inputs
     tables = None
     if not (whole_blood == whole_blood[0]).all():
-        rows = np.append(0, np.resize(np.arange(1, len(whole_blood)), _DRAWS))
+        rows = draw_rows(len(whole_blood), _DRAWS)
         tables = responses_by_row(Input(time, whole_blood[rows], plasma[rows]), tissues.frames)
 
     def at(delay: float) -> _Optimum:
