@@ -1,9 +1,9 @@
 """Simulated animals with their truth, models that are trained once, and their scores through `quantify`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,11 +11,13 @@ import pandas as pd
 
 from experiments.learned.pretraining import as_example, draw_imaging
 from petif_jax import training
+from petif_jax.cohort.calibration import Cannulated, calibrate
 from petif_jax.errors import InputError
-from petif_jax.quantify import quantify
+from petif_jax.quantify import Settings, quantify
+from petif_jax.quantify.evidence import gather_evidence
 from petif_jax.quantify.inputs.curves import from_frames
 from petif_jax.quantify.tables import fit_kinetics
-from petif_jax.scan import Curves
+from petif_jax.scan import Blood, Curves
 from petif_jax.simulate.animals import draw_animals
 from petif_jax.simulate.images import simulate_image
 from petif_jax.simulate.labs import Lab, scan_in_lab
@@ -69,26 +71,34 @@ def trained_once(
     return folder
 
 
-def score(
-    animals: Iterable[Case], checkpoint: str | Path | None = None, *, insist: bool = False
-) -> dict[str, float]:
-    """The myocardial curve's Ki, with the input of a model or else of `mcif`."""
-    model = training.restore(checkpoint) if checkpoint else None
-    return summary([_against_truth(case, model, insist) for case in animals])
+def fitted_arms(animals: Sequence[Case], checkpoint: Path) -> dict[str, dict[str, Any]]:
+    """Arguments for `quantify`. The fit is calibrated on the `animals` that trained the model."""
+    settings, scans = Settings(species=animals[0].species), {}
+    for case in animals:
+        start, end = case.curves.frames
+        blood = Blood(start=start, end=end, unit=case.curves.unit, whole_blood=case.example.blood)
+        evidence, _ = gather_evidence(case.curves, settings, blood=blood)
+        scans[case.example.name] = Cannulated(case.example.subject, evidence)
+    lab = {"calibration": calibrate(scans, settings.species).calibration}
+    return {"mcif": {}, "calibrated": lab, "blend": lab | {"method": "blend", "checkpoint": checkpoint}}
 
 
-def _against_truth(case: Case, model: training.TrainedModel | None, insist: bool) -> dict[str, float]:
-    """As `quantify` with a checkpoint, less the fit of the wall's recovery, which Ki_patlak does not need."""
+def score(animals: Iterable[Case], **settings: Any) -> dict[str, float]:
+    """The myocardial curve's Ki. `settings` are those of `quantify`."""
+    return summary([_against_truth(case, settings) for case in animals])
+
+
+def _against_truth(case: Case, settings: dict[str, Any]) -> dict[str, float]:
+    """A model alone takes the case's example, which may be an image, and the curves get its input."""
+    run = partial(quantify, case.curves, species=case.species, kinetics=["patlak"])
+    insist = settings.get("insist", False)
     try:
-        result = quantify(
-            case.curves, species=case.species, method="idif" if model else "mcif", kinetics=["patlak"]
-        )
-        fits = result.fits
-        if model:
+        if "checkpoint" in settings and "method" not in settings:
+            model, evidence = training.restore_once(settings["checkpoint"]), run(method="idif").evidence
             predicted = model.predict(case.example.scan, species=case.species, insist=insist)
-            fits = fit_kinetics(
-                result.evidence, from_frames(result.evidence, predicted.whole_blood, predicted.draws)
-            )
+            fits = fit_kinetics(evidence, from_frames(evidence, predicted.whole_blood, predicted.draws))
+        else:
+            fits = run(**settings).fits
     except InputError:
         return {"refused": 1}
     row = fits.table.set_index("region").loc["Myocardium"]

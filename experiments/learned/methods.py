@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 from jax import Array
 
-from experiments.learned.common import SEED, Places, cases, score, trained_once
+from experiments.learned.common import SEED, Places, cases, fitted_arms, score, trained_once
 from experiments.papers import fcdlif
 from experiments.papers.command import read_sizes
 from petif_jax import training
 from petif_jax.training.model import Batch, weighted_mse
 
-_TRAINING_ANIMALS, _NEW_ANIMALS, _NEW_IMAGES = 70, 200, 60
+_TRAINING_ANIMALS, _NEW_ANIMALS, _NEW_IMAGES = 70, 500, 60
 # With 70 scans, the published rate gives too few steps to beat `population`.
 _LSTM = {"epochs": 100, "batch_size": 16, "learning_rate": 1e-3, "patience": 0}
 _OF_CURVES: dict[str, dict[str, Any]] = {"population": {}, "ridge": {}, "lstm": _LSTM, "curvenet": {}}
@@ -28,7 +28,8 @@ def on_curves(places: Places, species: str) -> pd.DataFrame:
 
 def arms(places: Places, species: str) -> dict[str, dict[str, Any]]:
     """Each method's arguments for `quantify`."""
-    examples = [case.example for case in cases(species, _TRAINING_ANIMALS, SEED + 1)]
+    animals = list(cases(species, _TRAINING_ANIMALS, SEED + 1))
+    examples = [case.example for case in animals]
     folder, shipped = places.workdir / f"70_{species}", f"curvenet-{species}"
     models = {
         model: trained_once(folder / model, examples, training.configure(model, **settings), species)
@@ -36,9 +37,8 @@ def arms(places: Places, species: str) -> dict[str, dict[str, Any]]:
     }
     tuning = training.configure_tuning(training.restore(shipped))
     models["fine-tuned"] = trained_once(folder / "fine-tuned", examples, tuning, species, shipped)
-    return {name: {"checkpoint": own} for name, own in (models | {shipped: Path(shipped)}).items()} | {
-        "mcif": {}
-    }
+    alone = {name: {"checkpoint": own} for name, own in (models | {shipped: Path(shipped)}).items()}
+    return alone | fitted_arms(animals, models["fine-tuned"])
 
 
 def shipped_on_images(places: Places) -> pd.DataFrame:

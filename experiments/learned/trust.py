@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.learned.common import SEED, Places, cases, score, trained_once
+from experiments.learned.common import SEED, Places, cases, fitted_arms, score, trained_once
 from petif_jax import training
 from petif_jax.metrics import ki_error
 from petif_jax.pretrained import SPECIES_OF
@@ -32,7 +32,8 @@ def labs(places: Places) -> pd.DataFrame:
         low, high = stated_error.median_interval(np.abs(stored[stated_error.ERRORS]), _CANNULATED)
         tuned = score(new, checkpoint=folder)
         tuned |= {"stated low": low, "stated high": high, "holds": low <= tuned["Ki error"] <= high}
-        scores = {"mcif": score(new), "shipped": score(new, shipped), "fine-tuned": tuned}
+        arms = {"shipped": {"checkpoint": shipped}} | fitted_arms(animals[:_CANNULATED], folder)
+        scores = {"fine-tuned": tuned} | {name: score(new, **own) for name, own in arms.items()}
         rows[species, number] = pd.concat({name: pd.Series(own) for name, own in scores.items()})
     table = pd.DataFrame(rows).T.astype(float).sort_index()
     return pd.concat([table, table.groupby(level=0).mean().assign(lab="mean").set_index("lab", append=True)])

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Flags that a study's columns can also give for each scan; they stay text until a scan is read.
 _PER_SCAN = {
-    "method": ("NAME", "mcif (default), mcif-paper, idif (the LV as it is), measured or population"),
+    "method": ("NAME", "mcif (default), mcif-paper, idif (the LV as it is), measured, population or blend"),
     "blood": ("FILE", "a measured curve: the input with --method=measured, else only compared with"),
     "samples": ("FILE", "one or more blood samples that anchor the estimate"),
     "calibration": ("LAB", "the folder or file that petif calibrate wrote; its priors replace the defaults"),
@@ -69,7 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--checkpoint",
         type=Path,
         metavar="DIR",
-        help=f"a trained model in place of --method: its folder, or one of {', '.join(SPECIES_OF)}",
+        help=f"a trained model in place of the fit: its folder, or one of {', '.join(SPECIES_OF)}",
     )
     parser.add_argument("--insist", action="store_true", help="use it on a scan that it would refuse")
     parser.add_argument(

@@ -34,7 +34,8 @@ class ScanFolder:
 
     @property
     def method(self) -> str:
-        return "checkpoint" if self.settings["checkpoint"] else self.settings["method"]
+        method = self.settings["method"]
+        return "checkpoint" if self.settings["checkpoint"] and method == "mcif" else method
 
     @property
     def is_image(self) -> bool:

@@ -5,6 +5,10 @@ from petif_jax.findings import Code, Level
 
 class Learned(Code):
     PREDICTED_INPUT = Level.NOTE, "The input function is predicted by {description}."
+    BLENDED = (
+        Level.NOTE,
+        "That curve is averaged with the fitted one (MCIF). The interval allows for either being right.",
+    )
     VALIDATION_KI_ERROR = (
         Level.NOTE,
         "In {animals} held-out animals, its median error in the Patlak Ki of {tissue} was {error:.0%} "

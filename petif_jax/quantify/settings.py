@@ -18,7 +18,7 @@ from petif_jax.species import find_species
 class Settings:
     species: str
     method: str = "mcif"
-    checkpoint: Path | None = None  # a trained model, in place of `method`
+    checkpoint: Path | None = None  # a trained model, in place of the fit or, with "blend", beside it
     insist: bool = False  # use it on a scan that it would refuse
     t_star: float = T_STAR  # seconds
     plasma_ratio: str = "species"  # or "none"
@@ -42,7 +42,11 @@ class Settings:
                 raise InputError(
                     f"unknown {name} {getattr(self, name)!r}; choose one of {', '.join(allowed)}"
                 )
-        if self.checkpoint and self.method != "mcif":
+        if self.method == "blend" and not self.checkpoint:
+            raise InputError(
+                "`method=blend` takes the mean of the fit and a trained model; give `checkpoint`"
+            )
+        if self.checkpoint and self.method not in ("mcif", "blend"):
             raise InputError(f"`checkpoint` and `method={self.method}` each choose the input; give one")
         if self.bounds and self.method != "mcif-paper":
             raise InputError("`bounds` is for `method=mcif-paper`; the default method needs none")

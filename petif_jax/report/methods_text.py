@@ -21,6 +21,7 @@ _INPUTS = {
     "idif": "the curve of the left ventricle, with no correction",
     "measured": "measured in blood",
     "checkpoint": "predicted from the scan by a trained model",
+    "blend": "the mean of a trained model's prediction and a model-corrected input function",
 }
 _NOT_FITTED = ("Ki_patlak", "Ki_corrected", "FUR", "MRGlu", "VT_logan", "SUV")  # by a compartment model
 

@@ -4,7 +4,7 @@ from types import ModuleType
 
 from petif_jax.errors import InputError
 from petif_jax.quantify.estimate import Estimate, Evidence
-from petif_jax.quantify.inputs import idif, mcif, measured, population, published, trained
+from petif_jax.quantify.inputs import blend, idif, mcif, measured, population, published, trained
 
 METHODS: dict[str, ModuleType] = {
     "mcif": mcif,
@@ -12,12 +12,14 @@ METHODS: dict[str, ModuleType] = {
     "idif": idif,
     "measured": measured,
     "population": population,
+    "blend": blend,
 }
 _TAKE_SAMPLES = (mcif, population)
 
 
 def method_of(evidence: Evidence) -> ModuleType:
-    return trained if evidence.settings.checkpoint else METHODS[evidence.settings.method]
+    method = METHODS[evidence.settings.method]
+    return trained if evidence.settings.checkpoint and method is mcif else method
 
 
 def estimate_input(evidence: Evidence) -> Estimate:
