@@ -19,6 +19,7 @@ _SMOOTHING = 1.2
 _HEART = 3.8  # from its middle to its base
 _REACH = 7.0  # from the veins' end to the left ventricle
 _MOST_BLOBS = 12
+_SOONER = 0.5  # about the mixed blood's activity over that just after the bolus
 _ALREADY_THERE = 0.7  # the first frame's total over the highest, in a scan that began after the injection
 _BLOOD_FALLS = 1.25  # the first minute over the next few, somewhere in a scan that caught the bolus
 _USUAL_WEIGHT = {"mouse": 25.0, "rat": 250.0, "human": 70_000.0}  # g
@@ -122,7 +123,9 @@ def _blob(
     """The bolus is brightest where the veins end; the ventricles stand out near there once it has mixed."""
     passed = view.frames.end[peak_and_fall(view.frames, view.values[:, *index])[0]]
     mixed = view.mean(passed + 20, passed + 140)
-    bulge = _curvature(mixed, nearby, view.spacing)
+    # Beside a hot liver they do so only before that has filled.
+    sooner = _SOONER * view.mean(passed + 5, passed + 30)
+    bulge = np.maximum(*(_curvature(volume, nearby, view.spacing) for volume in (mixed, sooner)))
     best = np.argmax(bulge * np.sqrt(np.minimum(washout, 0.5 * mixed)[*nearby.T].clip(0)))
     centre, level = tuple(nearby[best]), view.tissue_level(mixed)
     # A hot wall hides the bolus in the middle, so that is read where it shows best within the heart.
