@@ -28,6 +28,7 @@ _VEIN_RADIUS = 0.9
 CELLS = cube(GRID)
 BALL = np.flatnonzero(np.linalg.norm(CELLS, axis=0) < GRID / 2 - 0.5)  # the cells that are compared
 EVIDENCE = 150.0  # independent samples that the box is worth, given that no heart is an ellipsoid
+_UNEVEN = 0.1  # scales the wall's slopes, so that the regression's ridge holds them a little
 FLOOR = 0.01  # no period is trusted to less than this share of its activity
 
 
@@ -198,14 +199,18 @@ def log_determinant(misfit: Float[Array, "periods cells"]) -> Array:
 
 
 def _basis(vector: Array, box: Box) -> Array:
-    """The blurred parts, and then smooth trends for whatever else surrounds the heart."""
+    """The blurred parts, smooth trends for whatever else surrounds the heart, and slopes across the wall.
+
+    Without those, the side that an infarct has spared is taken for a heart of its own.
+    """
     shape, line = as_shape(vector), jnp.asarray(centred_axis(GRID))
     parts = shares(shape, box.axes, CELLS * box.cell, EDGE * box.cell).reshape(-1, GRID, GRID, GRID)
     sigma = jnp.sqrt((jnp.exp(2 * shape.log_blur) + box.added_variance) / box.cell**2 - EDGE**2)
     for axis in range(3):  # each product moves its axis to the end
         parts = jnp.tensordot(parts, gaussian_matrix(line, line, sigma[axis]), (1, 1), precision="highest")
     parts = parts.reshape(len(PARTS), -1)
-    return jnp.concatenate([parts, (1 - sum(parts)) * trends(CELLS / (GRID / 2))])
+    slopes = (CELLS * box.cell - shape.centre[:, None]) * (parts[1] * _UNEVEN / jnp.exp(shape.log_radius))
+    return jnp.concatenate([parts, (1 - sum(parts)) * trends(CELLS / (GRID / 2)), slopes])
 
 
 def trends(position: np.ndarray) -> np.ndarray:
