@@ -136,7 +136,7 @@ def _blob(
     in_range = (
         0.5 * level < mixed[centre] < 20 * level and 1.2 * level < view.values[peak, *centre] < 80 * level
     )
-    if not (in_range and 0.2 < fall < 0.95 and bulge[best] > 0):
+    if not (in_range and 0.1 < fall < 0.95 and bulge[best] > 0):
         return None
     strength = np.sqrt(np.max(sharpness * within).clip(0)) * np.sqrt(bulge[best]) * min(fall, 0.5) ** 2
     return Blob(nearby[best] * view.spacing, curve, peak, float(strength), fall)

@@ -16,6 +16,7 @@ COARSEST_VOXEL = 2.0  # about the cavity's radius
 _SMALLEST_VIEW = 5.0  # about the ventricle's width
 _SAME_PLACE = 2.0  # a blob this near to one that was tried would give the same fit
 _ONE_HEART = 9.0  # blobs closer than this to a heart are its own chambers and vessels
+_ONE_CHEST = 15.0
 _FITS_TO_FIND = 4
 _MOST_FITS = 8  # with the search for a second heart, which may rank below four kidneys
 _RIVAL = 0.25  # a second heart's strength over the first's; it may have had a smaller dose
@@ -158,11 +159,18 @@ def _is_heart(scene: Scene, heart: Ellipsoids, fall: float) -> bool:
 def likeliest(hearts: list[Ellipsoids]) -> list[int]:
     """The indices of those that still pass for a heart beside the others."""
     empties = [i for i, h in enumerate(hearts) if h.activity[0, MIXED] < _EMPTIES * h.activity[0, PEAK]]
-    volumes = {i: hearts[i].volume for i in empties or range(len(hearts))}
+    kept = empties or range(len(hearts))
+    volumes = {i: hearts[i].volume for i in kept if not any(_outshines(hearts[j], hearts[i]) for j in kept)}
     has_wall = {
         i: bool(hearts[i].activity[1, LATE] > _STANDS_OUT * hearts[i].activity[0, LATE]) for i in volumes
     }
     return [i for i in volumes if volumes[i] > _SMALLER_ANIMAL[has_wall[i]] * max(volumes.values())]
+
+
+def _outshines(heart: Ellipsoids, other: Ellipsoids) -> bool:
+    """Whether `other` is in the same chest with less bolus and less uptake, as a lung's edge is."""
+    own, others = (each.activity[[0, 1], [PEAK, LATE]] for each in (heart, other))
+    return not _apart(heart.centre, other.centre, _ONE_CHEST * heart.size) and bool(np.all(own > others))
 
 
 def _voxel_text(image: Image) -> str:
