@@ -184,7 +184,7 @@ def cost(form: Form, target: Target) -> tuple[Array, Explained]:
     transfers = jnp.where(np.isin(range(len(SOURCES)), (WALL, SCAR))[:, None, None, None], wall, blood)
     spectra = _along_axes(COSINES.T, drawn.sources.reshape(transfers.shape))
     blurred = _along_axes(COSINES, spectra * transfers).reshape(drawn.sources.shape)
-    *rows, around = blurred * box.weights
+    *rows, around = (blurred + model.NO_DENORMALS) * box.weights
     weighted = jnp.stack(rows + [around * trend for trend in model.trends(_CELLS / (FINE / 2))])
 
     values = (box.values + _MOVE * product(form.moves[:, None], target.slopes)[:, 0]) * box.weights

@@ -15,6 +15,9 @@ from petif_jax.imaging.heart.motion import follow
 from petif_jax.imaging.heart.poses import search_poses, turned_poses
 from petif_jax.imaging.heart.scene import BALL_WINDOW, Scene, ellipsoid_window
 
+# Rounds of a search: the evaluations of each start, and how many starts are kept.
+_WIDE, _HASTY, _CLOSE = ((40, 4), (70, 1)), ((20, 4), (45, 1)), ((30, 2), (40, 1))
+
 
 class Ellipsoids(NamedTuple):
     origin: np.ndarray  # mm; the shape's positions are from here
@@ -69,12 +72,15 @@ class _Trial(NamedTuple):
     cost: float = np.inf
 
 
-def fit_ellipsoids(scene: Scene, *, centred: bool = False) -> Ellipsoids:
-    """The left ventricle within a few radii of the scene's origin, or about there if it is `centred`."""
+def fit_ellipsoids(scene: Scene, *, centred: bool = False, hasty: bool = False) -> Ellipsoids:
+    """The left ventricle within a few radii of the scene's origin, or about there if it is `centred`.
+
+    A `hasty` fit tells whether there is a heart, but may miss the outline of a sick or fasted one.
+    """
     trials = [_Trial(box, box.expected) for box in search_poses(scene.box(), centred=centred)]
-    rough = _best(_best(trials, evaluations=20, kept=4), evaluations=45)[0]
+    rough = _best(trials, _HASTY if hasty else _WIDE)
     scene, trials = _closer(_followed(scene, rough), rough)
-    best = _best(_best(trials, evaluations=30, kept=2), evaluations=40)[0]
+    best = _best(trials, _CLOSE)
     scene = _followed(scene, best)
     best = _improved(best._replace(box=best.box._replace(values=scene.box().values)), evaluations=30)
     return _heart(scene, best)
@@ -115,9 +121,11 @@ def _improved(trial: _Trial, evaluations: int) -> _Trial:
     return _Trial(trial.box, *found)
 
 
-def _best(trials: list[_Trial], *, evaluations: int, kept: int = 1) -> list[_Trial]:
-    improved = in_threads(partial(_improved, evaluations=evaluations), trials)
-    return sorted(improved, key=lambda trial: trial.cost)[:kept]
+def _best(trials: list[_Trial], rounds: tuple[tuple[int, int], ...]) -> _Trial:
+    for evaluations, kept in rounds:
+        improved = in_threads(partial(_improved, evaluations=evaluations), trials)
+        trials = sorted(improved, key=lambda trial: trial.cost)[:kept]
+    return trials[0]
 
 
 def _followed(scene: Scene, trial: _Trial) -> Scene:

@@ -28,6 +28,7 @@ _VEIN_RADIUS = 0.9
 CELLS = cube(GRID)
 BALL = np.flatnonzero(np.linalg.norm(CELLS, axis=0) < GRID / 2 - 0.5)  # the cells that are compared
 EVIDENCE = 150.0  # independent samples that the box is worth, given that no heart is an ellipsoid
+NO_DENORMALS = 1e-9  # added to a basis, whose squares would else be so small that they are slow
 _UNEVEN = 0.1  # scales the wall's slopes, so that the regression's ridge holds them a little
 FLOOR = 0.01  # no period is trusted to less than this share of its activity
 
@@ -184,13 +185,15 @@ def cost(vector: Array, box: Box) -> tuple[Array, Explained]:
     determinant gives little weight to the mixtures of periods that show those most (Box and Draper).
     """
     chex.assert_shape([box.values, box.weights[None]], (None, GRID**3))
-    basis = _basis(vector, box)
-    weighted, values = (basis * box.weights)[:, BALL], (box.values * box.weights)[:, BALL]
+    shape = as_shape(vector)
+    parts, weights = _blurred_parts(shape, box), box.weights[BALL]
+    weighted = _basis(parts[:, BALL], CELLS[:, BALL], shape, box) * weights
+    values, basis = box.values[:, BALL] * weights, _basis(parts, CELLS, shape, box)
     gram = product(weighted, weighted.T) + 0.01 * jnp.eye(len(basis))  # one part may be hidden by another
     activity = jnp.linalg.solve(gram, product(weighted, values.T))
     misfit = (product(activity.T, weighted) - values) / (FLOOR * jnp.linalg.norm(box.weights))
     priors = jnp.append((vector - box.expected) / box.spread, _implausibility(activity))
-    explained = Explained(activity, turned(box.axes, as_shape(vector).turn), basis, misfit, priors)
+    explained = Explained(activity, turned(box.axes, shape.turn), basis, misfit, priors)
     return (EVIDENCE * log_determinant(misfit) + jnp.sum(priors**2)) / 2, explained
 
 
@@ -198,19 +201,22 @@ def log_determinant(misfit: Float[Array, "periods cells"]) -> Array:
     return jnp.linalg.slogdet(product(misfit, misfit.T) + jnp.eye(len(misfit)))[1]
 
 
-def _basis(vector: Array, box: Box) -> Array:
-    """The blurred parts, smooth trends for whatever else surrounds the heart, and slopes across the wall.
-
-    Without those, the side that an infarct has spared is taken for a heart of its own.
-    """
-    shape, line = as_shape(vector), jnp.asarray(centred_axis(GRID))
+def _blurred_parts(shape: Shape, box: Box) -> Float[Array, "parts cells"]:
+    line = jnp.asarray(centred_axis(GRID))
     parts = shares(shape, box.axes, CELLS * box.cell, EDGE * box.cell).reshape(-1, GRID, GRID, GRID)
     sigma = jnp.sqrt((jnp.exp(2 * shape.log_blur) + box.added_variance) / box.cell**2 - EDGE**2)
     for axis in range(3):  # each product moves its axis to the end
         parts = jnp.tensordot(parts, gaussian_matrix(line, line, sigma[axis]), (1, 1), precision="highest")
-    parts = parts.reshape(len(PARTS), -1)
-    slopes = (CELLS * box.cell - shape.centre[:, None]) * (parts[1] * _UNEVEN / jnp.exp(shape.log_radius))
-    return jnp.concatenate([parts, (1 - sum(parts)) * trends(CELLS / (GRID / 2)), slopes])
+    return parts.reshape(len(PARTS), -1) + NO_DENORMALS
+
+
+def _basis(parts: Array, cells: np.ndarray, shape: Shape, box: Box) -> Array:
+    """The blurred parts, smooth trends for whatever else surrounds the heart, and slopes across the wall.
+
+    Without those, the side that an infarct has spared is taken for a heart of its own.
+    """
+    slopes = (cells * box.cell - shape.centre[:, None]) * (parts[1] * _UNEVEN / jnp.exp(shape.log_radius))
+    return jnp.concatenate([parts, (1 - sum(parts)) * trends(cells / (GRID / 2)), slopes])
 
 
 def trends(position: np.ndarray) -> np.ndarray:

@@ -122,7 +122,7 @@ def heart_at(
 def _checked_fit(
     scene: Scene, fall: float, *, centred: bool = False, retry: bool = True, rival: bool = False
 ) -> Ellipsoids | None:
-    fits = [fit_ellipsoids(scene, centred=centred)]
+    fits = [fit_ellipsoids(scene, centred=centred, hasty=rival)]
     heart = fits[0]
     cavity, wall, _, rv_wall = heart.activity[:4, LATE]
     if rv_wall > _HOTTEST_RV * max(cavity, wall) and not (centred or rival):
