@@ -1,7 +1,7 @@
 """Fits the weights in imaging/heart/calibration.py again: python -m experiments.image_calibration
 
 It prints the weights, and the errors that they leave over `Signs.errors`, which should be about one. The
-defaults take about ten minutes of one core.
+defaults take about a quarter of an hour of one core.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from petif_jax.pipeline.cache import cache_compilations
 from petif_jax.simulate.images import SimulatedImage
 from petif_jax.species import SPECIES
 
-_ANIMALS = flags.DEFINE_integer("animals", 63, "How many scans to fit the weights to.")
+_ANIMALS = flags.DEFINE_integer("animals", 150, "How many scans to fit the weights to.")
 _FIRST_PASS, _LATE = 90.0, 900.0  # seconds after the peak, and from the start
 _RIDGE = 2.0  # on standardised terms
 

@@ -52,6 +52,7 @@ class Curves(Scan):
 
     regions: tuple[str, ...]
     values: np.ndarray  # (regions, frames)
+    heart_is_fitted: bool = False  # to an image, which gave its mixing and followed its motion
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

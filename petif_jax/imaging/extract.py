@@ -51,7 +51,8 @@ class ImageRegions(NamedTuple):
     @property
     def cleared(self) -> Curves:
         """The curves that `mixing` describes, and that the heart's model is fitted to."""
-        return replace(self.curves, values=self.curves.values - self.surroundings)
+        values = self.curves.values - self.surroundings
+        return replace(self.curves, values=values, heart_is_fitted=bool(self.mixing))
 
     @property
     def priors(self) -> dict[str, tuple[float, float]]:

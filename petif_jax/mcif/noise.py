@@ -23,6 +23,7 @@ _FIRST_PASS = 0.03  # the same while the bolus passes, whose shape the model onl
 _UNMIXED = 0.5  # the share of a vein's first pass that the arteries do not see
 _WANDER = 0.01  # slow, over log time
 _CREEP = 0.03  # steady, over an hour
+_FOLLOWED = 0.5  # the share of all that which is left after motion correction
 _COUNT_LEVELS = np.geomspace(1e-5, 30, 42)  # variance of a one-second frame over squared mean activity
 _DRIFT_LEVELS = np.geomspace(0.5, 64, 8)  # factors on the drift's variance
 _DRIFT_SPREAD = 1.2  # the prior SD of their logarithm
@@ -52,10 +53,17 @@ class Noise(NamedTuple):
             return (self.basis @ differences[..., None])[..., 0] / self.variance(levels) ** 0.5
 
 
-def describe_noise(frames: Frames, values: np.ndarray, onset: float, vein_until: float = -np.inf) -> Noise:
+def describe_noise(
+    frames: Frames,
+    values: np.ndarray,
+    onset: float,
+    vein_until: float = -np.inf,
+    followed: np.ndarray | bool = False,
+) -> Noise:
     """The shape of the noise on `values` (regions, frames). The fit finds its levels.
 
     Until `vein_until` seconds, the first region is a vein that carries the dose before it has mixed.
+    `followed` marks the regions whose motion has been corrected.
     """
     # Frames long before the tracer arrives are empty, and would pass for evidence that there is no noise.
     skipped = int(np.sum(frames.end < onset - _BASELINE))
@@ -74,6 +82,7 @@ def describe_noise(frames: Frames, values: np.ndarray, onset: float, vein_until:
         + _CREEP**2 * np.outer(elapsed, elapsed) / 3600**2
     )
     unmixed = _UNMIXED * np.outer(np.arange(len(values)) == 0, frames.start < vein_until)
+    relative = relative * np.where(followed, _FOLLOWED**2, 1).reshape(-1, 1, 1)
     relative = relative + unmixed[:, :, None] * unmixed[:, None] * (1 + np.eye(len(elapsed)) / 4)
     scaled = level / count_sd
     shape, vectors = np.linalg.eigh(scaled[:, :, None] * relative * scaled[:, None])

@@ -70,6 +70,8 @@ def fitted_rows(curves: Curves, organs: Mapping[str, str] | None) -> dict[str, i
         rows = {"lv": required_row("lv", found, curves.regions)}
         rows |= {"myocardium": found["myocardium"]} if "myocardium" in found else {}
     further = {organ: found[organ] for organ in ORGAN_PRIORS if organ in found}
+    if curves.heart_is_fitted:  # the RV's own wall and the liver, which it also sees, would then only mislead
+        further.pop("rv", None)
     return rows | {organ: row for organ, row in further.items() if curves.values[row].sum() > 0}
 
 
@@ -168,10 +170,11 @@ def _lay_out(
     }
     seen = curves.values[list(rows.values())]
     vein_until = bolus.peak + _MIXING_TIME if "vena_cava" in rows else -np.inf
+    followed = curves.heart_is_fitted & (slots(rows) < 2)
     placed = np.eye(2 + len(organs))[:, slots(rows)]  # a region that the scan lacks gets zeros
     values, *noise = (
         np.tensordot(placed, part, 1)
-        for part in (seen, *describe_noise(curves.frames, seen * to_suv, bolus.onset, vein_until))
+        for part in (seen, *describe_noise(curves.frames, seen * to_suv, bolus.onset, vein_until, followed))
     )
     # Early on the LV holds little but blood, so it can check a whole curve even with the wall unseen.
     is_whole = samples is not None and "lv" in rows and samples.time.min() < bolus.peak + EARLY

@@ -2,7 +2,7 @@
 
 OSEM with resolution modelling is not linear: it cannot go below zero, so it draws a hot wall thinner than it
 is, and no single blur describes both that wall and the bolus. A scar, which only the bolus outlines, is drawn
-too thin as well. The numbers are a ridge regression on 63 simulated scans, with a Gaussian blur or one of
+too thin as well. The numbers are a ridge regression on 149 simulated scans, with a Gaussian blur or one of
 three reconstructions; `python -m experiments.image_calibration` repeats it on others.
 """
 
@@ -19,9 +19,9 @@ MOSTLY_SCAR = 0.5  # a `Signs.scar` above which too little wall is left to show 
 _LINEAR = 0.2  # the blood looks about this much sharper than the wall even under one blur
 # On `Signs.terms`, for what is added to log r_b, to log r_m, and to S_mb / r_m.
 WEIGHTS = np.array([
-    [-0.063, 0.067, 0.087, 0.053],
-    [-0.013, 0.362, -0.066, 0.055],
-    [0.028, -0.034, -0.037, -0.014],
+    [-0.036, 0.034, 0.001, 0.027, 0.230, -0.002],
+    [0.007, 0.291, -0.142, 0.030, 0.043, 0.023],
+    [0.026, -0.037, 0.008, -0.017, -0.063, 0.000],
 ])  # fmt: skip
 
 
@@ -36,7 +36,8 @@ class Signs(NamedTuple):
 
     @property
     def terms(self) -> np.ndarray:
-        return np.array([1, self.scar, self.coarseness, self.ringing * self.coarseness * self.contrast])
+        ringing, contrast, coarseness, scar, _ = self
+        return np.array([1, scar, coarseness, coarseness * contrast, ringing * scar, ringing * contrast])
 
     @property
     def errors(self) -> tuple[float, float, float]:

@@ -31,6 +31,8 @@ from petif_jax.scan import Image
 NAMES = ("r_b", "S_mb", "r_m", "S_bm", "spill_ratio")  # S_mb / r_m, in which the wall's thickness cancels
 _SPILL_IN_ERROR = 0.15  # of S_bm, over itself
 _SCAR_ERROR = 0.25  # of a scar's volume, which only the gap in the bolus shows
+# A misplaced edge adds to S_mb what it takes from r_b, so their errors correlate by -0.7 and partly cancel.
+_OWN_SHARE = 0.7  # of the ratio's SD, given r_b
 _LEAST_RATIO = 0.3  # well above its own error, as a log-normal prior needs
 _NEAR = 0.6  # of the blur's FWHM; the SD over which surroundings are sampled
 _CLEAR = 0.7  # the share of a voxel that they must fill to count
@@ -121,7 +123,7 @@ def mixing(
     r_m, s_bm = max(r_m, 0.01), max(s_bm, 0.01)
     seen = signs(heart)
     (on_blood, on_wall, on_ratio), (blood_sd, wall_sd, ratio_sd) = WEIGHTS @ seen.terms, seen.errors
-    wall_sd = np.hypot(wall_sd, _SCAR_ERROR * defect)
+    wall_sd, ratio_sd = np.hypot(wall_sd, _SCAR_ERROR * defect), _OWN_SHARE * ratio_sd
     r_b, r_m, ratio = r_b * np.exp(on_blood), r_m * np.exp(on_wall), s_mb / r_m + on_ratio
     added = max(_LEAST_RATIO - ratio, 0)
     r_b, ratio = max(r_b + added * s_bm, 0.01), ratio + added
