@@ -1,24 +1,20 @@
 """Every model, trained on the same 70 simulated animals and tested on the same new ones."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jax import Array
 
 from experiments.learned.common import SEED, Places, cases, fitted_arms, score, trained_once
 from experiments.papers import fcdlif
 from experiments.papers.command import read_sizes
 from petif_jax import training
-from petif_jax.training.model import Batch, weighted_mse
 
 _TRAINING_ANIMALS, _NEW_ANIMALS, _NEW_IMAGES = 70, 500, 60
 # With 70 scans, the published rate gives too few steps to beat `population`.
 _LSTM = {"epochs": 100, "batch_size": 16, "learning_rate": 1e-3, "patience": 0}
 _OF_CURVES: dict[str, dict[str, Any]] = {"population": {}, "ridge": {}, "lstm": _LSTM, "curvenet": {}}
 _FEW_EPOCHS = 40
-_RELATIVE, _FLOOR = "fcdlif-relative", 0.3  # SUV, for the frames before the bolus
 
 
 def on_curves(places: Places, species: str) -> pd.DataFrame:
@@ -52,21 +48,17 @@ def shipped_on_images(places: Places) -> pd.DataFrame:
 
 
 def grids(places: Places) -> pd.DataFrame:
-    """One short run of FC-DLIF at the size `medium`, and with other voxels, noise or loss."""
+    """One short run of FC-DLIF at the size `medium`, and with other voxels or no noise."""
     medium = read_sizes(fcdlif.PAPER)["medium"]
     fine = training.configure("fcdlif", **medium["network"], **medium["augmentation"]).changed(
         epochs=_FEW_EPOCHS
     )
     coarse = fine.changed(grid=[size // 2 for size in fine.options["grid"]], voxel=2 * fine.options["voxel"])
-    training.MODELS[_RELATIVE] = training.MODELS["fcdlif"]._replace(
-        defaults=replace(fine, model=_RELATIVE), loss=_relative_mse
-    )
     configs = {
         "population": training.configure("population", validation=fine.validation),
         "medium": fine,
         "coarse": coarse,
         "coarse, no noise": coarse.changed(noise=False),
-        "medium, relative loss": training.configure(_RELATIVE),
     }
     examples = [case.example for case in cases("mouse", _TRAINING_ANIMALS, SEED + 1, images=True)]
     animals, rows = list(cases("mouse", _NEW_IMAGES, SEED, images=True)), {}
@@ -74,8 +66,3 @@ def grids(places: Places) -> pd.DataFrame:
         folder = trained_once(places.workdir / "grids" / name, examples, config, "mouse")
         rows[name] = score(animals, checkpoint=folder, insist=True)
     return pd.DataFrame(rows).T
-
-
-def _relative_mse(predicted: Array, batch: Batch) -> Array:
-    """The paper's loss, with each error as a share of the blood."""
-    return weighted_mse(predicted, batch._replace(weight=batch.weight / (batch.target + _FLOOR) ** 2))

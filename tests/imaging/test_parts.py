@@ -100,5 +100,16 @@ def test_a_small_pool_with_no_wall_is_no_second_heart(volume, late_wall, hearts)
     """The first is a simulated mouse's ventricle, and the small pool was fitted at its tail."""
     ventricle = np.array([[3.0, 2.6, 0, 1.8, 1.4, 1.1, 0.7], [0.2, 0.5, 0, 1.1, 1.4, 1.8, 2.2]])
     pool = np.array([[6.0, 6.1, 0, 5.6, 4.7, 3.6, 3.1], [1.4, 1.4, 0, 1.7, 1.8, 1.4, late_wall]])
-    fits = [SimpleNamespace(volume=47.0, activity=ventricle), SimpleNamespace(volume=volume, activity=pool)]
-    assert likeliest(fits) == hearts
+    assert likeliest([fitted(47.0, ventricle, 0), fitted(volume, pool, 50)]) == hearts
+
+
+@pytest.mark.parametrize(("apart", "hearts"), [(9.5, [0]), (25.0, [0, 1])])
+def test_a_lung_does_not_displace_the_smaller_heart_beside_it(apart, hearts):
+    """Both were fitted to one simulated fasted mouse."""
+    ventricle = np.array([[2.8, 3.8, 3.2, 1.8, 1.4, 1.4, 0.8], [0, 0.1, 0.6, 1, 1, 1.2, 1.9]])
+    lung = np.array([[1.2, 1.5, 1.4, 1.3, 1.3, 1.3, 1.2], [-0.2, 0.6, 1.1, 1.4, 1.4, 1.4, 1.5]])
+    assert likeliest([fitted(50.0, ventricle, 0), fitted(120.0, lung, apart)]) == hearts
+
+
+def fitted(volume, activity, position):
+    return SimpleNamespace(volume=volume, activity=activity, centre=np.array([position, 0, 0]), size=1.0)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from experiments.papers.command import Paper, Request
+from experiments.papers.fcdlif.ablation import ablation_section
 from experiments.papers.fcdlif.accuracy import agreement_section, errors_section, training_section
 from experiments.papers.fcdlif.features import features_section
 from experiments.papers.fcdlif.mice import BASELINE, FCDLIF, POPULATION, read_mice, train_models
@@ -25,6 +26,7 @@ def _sections(request: Request) -> Iterator[Section]:
     yield errors_section(forecasts)
     yield agreement_section(forecasts)
     yield patlak_section(forecasts, mice)
+    yield ablation_section(trained[FCDLIF], forecasts, mice, request)
     yield timing_section(trained[FCDLIF])
     yield tracers_section(trained, forecasts, mice)
     yield features_section(trained[FCDLIF], mice)
