@@ -135,6 +135,10 @@ def prepare_population(
 def _priors(
     species: str, organs: list[str], changes: PriorChanges, calibration: Calibration | None
 ) -> Priors:
+    if not isinstance(calibration, Calibration | None):
+        raise InputError(
+            f"`calibration` is what io.read_calibration gives, not a {type(calibration).__name__}"
+        )
     priors = replace_priors(default_priors(species, organs), changes)
     return calibrated(priors, calibration, organs) if calibration else priors
 

@@ -10,6 +10,7 @@ from petif_jax.cli.main import main
 from petif_jax.errors import InputError
 from petif_jax.findings import has
 from petif_jax.findings.input_function import Lab as Found
+from petif_jax.mcif import fit_mcif
 from petif_jax.quantify import quantify
 from petif_jax.simulate.heart_regions import Habit
 from petif_jax.simulate.labs import Lab, scan_in_lab
@@ -63,6 +64,11 @@ def test_six_animals_remove_a_labs_bias(animals, lab):
     assert sum(row["status"] == "ok" for row in after) >= 7
     calibration = io.read_calibration(lab)
     assert np.exp(calibration.mean[calibration.names.index("pool_total")]) == pytest.approx(0.78, abs=0.05)
+
+
+def test_the_fit_names_a_path_that_was_given_for_a_calibration(animals):
+    with pytest.raises(InputError, match="read_calibration gives, not a str"):
+        fit_mcif(animals[0].scan, "mouse", calibration="lab")
 
 
 def test_a_calibrations_uncertainty_widens_the_intervals(animals, lab):
