@@ -24,9 +24,7 @@ from petif_jax.simulate.truth import true_slope
 _SCANS = flags.DEFINE_integer("scans", 60, "Healthy mice and rats in turn; a third are fasted.")
 _GAUSSIAN = flags.DEFINE_integer("gaussian", 20, "Whole animals as the simulator gives them by default.")
 _INFARCTS = flags.DEFINE_integer("infarcts", 20, "Fed animals with infarcts of 10% to 50%.")
-_SEED = flags.DEFINE_integer(
-    "seed", 9900, "The method was developed on seeds below 100, and on 9600 to 9800."
-)
+_SEED = flags.DEFINE_integer("seed", 9950, "The method was developed on seeds below 100, and 9600 to 9900.")
 _TABLE = flags.DEFINE_string("table", None, "Where to write a row for each scan.")
 _CHEST = np.array([24, 25, 25])  # mm in view, in a 25 g mouse; the brain is left out to save time
 _SMALLEST_VOXEL = {"mouse": 0.4, "rat": 0.7}  # mm

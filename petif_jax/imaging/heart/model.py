@@ -237,6 +237,7 @@ def _implausibility(activity: Array) -> Array:
         in_bolus - 0.8,
         (0.4 - after_mixing) * sampled,
         -0.2 * rv[PEAK] / blood[PEAK],
+        -cavity[LATE] / (jnp.abs(wall[LATE]) + 1) - 0.1,  # a cavity that is drawn too small goes below zero
     ]
     return jnp.append(jnp.maximum(jnp.array(excess), 0) / 0.03, (in_bolus - 0.27) / 0.12)
 
