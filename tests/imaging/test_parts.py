@@ -15,7 +15,7 @@ from petif_jax.imaging.heart.form import COSINES, FINE, Blur
 from petif_jax.imaging.heart.model import EDGE
 from petif_jax.imaging.heart.motion import shifted_back
 from petif_jax.imaging.heart.search import likeliest
-from petif_jax.imaging.heart.segments import NAMES, cardiac_axes, map_wall
+from petif_jax.imaging.heart.segments import NAMES, WallMap, cardiac_axes, map_wall
 from petif_jax.imaging.locate import survey
 from petif_jax.scan import Image
 from petif_jax.simulate.animals import draw_animals
@@ -113,3 +113,10 @@ def test_a_lung_does_not_displace_the_smaller_heart_beside_it(apart, hearts):
 
 def fitted(volume, activity, position):
     return SimpleNamespace(volume=volume, activity=activity, centre=np.array([position, 0, 0]), size=1.0)
+
+
+@pytest.mark.parametrize(("cold", "defect"), [((0.0, 0.2), 0.2), ((0.6, 1.0), 0.4), ((0.8, 1.0), 0.0)])
+def test_a_cold_rim_at_the_base_alone_is_no_defect(cold, defect):
+    height = np.linspace(0.0005, 0.9995, 1000)
+    uptake = np.where((height > cold[0]) & (height < cold[1]), 0.2, 1.0)
+    assert WallMap(height, 0 * height, np.ones_like(height), uptake).defect == pytest.approx(defect)

@@ -51,7 +51,9 @@ class WallMap(NamedTuple):
     def defect(self) -> float:
         """The share of the wall's volume."""
         relative = self.uptake / self.healthy_uptake
-        core, whole = (np.average(relative < level, weights=self.volume) for level in (_CORE[0], _DEFECT))
+        # Where the base is oblique, wall that is drawn past its end looks like scar.
+        below_base = (relative < _CORE[0]) & (self.height < RINGS[-1])
+        core, whole = (np.average(cells, weights=self.volume) for cells in (below_base, relative < _DEFECT))
         return float(whole * (core >= _CORE[1]))
 
 
