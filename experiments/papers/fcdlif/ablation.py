@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -23,7 +24,7 @@ _SCALE, _FLOOR = 3.0, 0.1  # SUV; a late error of 10% then weighs as one of 0.3 
 
 def _late_loss(predicted: Array, batch: Batch) -> Array:
     late = batch.inputs.start + batch.inputs.duration / 2 >= T_STAR
-    weight = batch.weight * (1 + late * (_SCALE / (abs(batch.target) + _FLOOR)) ** 2)
+    weight = batch.weight * (1 + late * (_SCALE / (jnp.abs(batch.target) + _FLOOR)) ** 2)
     return weighted_mse(predicted, batch._replace(weight=weight))
 
 
