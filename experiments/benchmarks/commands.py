@@ -41,7 +41,8 @@ def cases(size: Size) -> Iterator[Case]:
             study = f"--study={scans / 'study.csv'}", "--species=rat"
             compiling = case("", next(scans.glob("*_tacs.tsv")), "--species=rat", cache="study")
             compiling.ours(), compiling.theirs()
-            yield case("364 scans, no reports", *study, "--noreport", cache="study")
+            # The first call still compiles what only a study needs.
+            yield case("364 scans, no reports", *study, "--noreport", cache="study", calls=2)
             yield case("364 scans with reports", *study, cache="study")
 
 
