@@ -108,7 +108,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     cache_compilations()
     if not arguments.checkpoint and not jax.config.values["jax_platforms"]:
-        jax.config.update("jax_platforms", "cpu")  # the fit is under a third of a scan's time
+        jax.config.update("jax_platforms", "cpu")  # the fit is a fifth of a scan's time
     flags = vars(arguments)
     options = scan_options(arguments) | {
         name: flags[name] for name in (*_PER_SCAN, *ORGANS) if flags[name] is not None
